@@ -1,0 +1,78 @@
+"""What the benchmarks share: made-up datasets, and timing whole processes."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+IMGCONV = [str(Path(sys.executable).with_name("imgconv"))]
+
+# A child's peak counts what its parent held when it forked, so a small process starts each command.
+_STARTER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(status))
+"""
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float
+    """The peak resident size of the largest process."""
+
+
+def timed(command):
+    done = subprocess.run([sys.executable, "-S", "-c", _STARTER, *map(str, command)], capture_output=True, text=True)
+    seconds, peak, code = done.stdout.split()[-3:]
+    if code != "0":
+        sys.exit(f"{command} failed:\n{done.stderr}")
+    return Timing(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6)
+
+
+def remove(path):
+    """Outside the timing, so that nobody pays for freeing or flushing another's output."""
+    for old in path.parent.glob(path.name + "*"):
+        shutil.rmtree(old) if old.is_dir() else old.unlink()
+    os.sync()
+    time.sleep(0.1)
+
+
+def photos(folder):
+    """The folder's JPEGs, as those up to 640 pixels and those from 1,024."""
+    from PIL import Image
+
+    sides = {
+        path: max(Image.open(path).size)
+        for path in sorted(Path(folder).rglob("*"))
+        if path.suffix.lower() in (".jpg", ".jpeg")
+    }
+    if not sides:
+        sys.exit(f"{folder} has no JPEG photos.")
+    small, large = [p for p in sides if sides[p] <= 640], [p for p in sides if sides[p] >= 1024]
+    return small or list(sides), large or list(sides)
+
+
+def copies(files, count, folder):
+    folder.mkdir(parents=True)
+    for index, file in zip(range(count), itertools.cycle(files)):
+        shutil.copyfile(file, folder / f"{index:07d}{file.suffix.lower()}")
+    return folder
+
+
+def tiny_pngs(files, count, folder):
+    """Different 32x32 crops of reduced photos."""
+    import numpy as np
+    from PIL import Image
+
+    folder.mkdir(parents=True)
+    rng = np.random.default_rng(0)
+    reduced = [Image.open(file).convert("RGB").resize((128, 128)) for file in files]
+    for index in range(count):
+        x, y = rng.integers(0, 97, 2).tolist()
+        reduced[index % len(reduced)].crop((x, y, x + 32, y + 32)).save(folder / f"{index:07d}.png")
+    return folder

@@ -1,0 +1,180 @@
+"""The scripts that imgconv is timed against: `peers.py NAME INPUT OUTPUT`.
+
+Each streams its output, uses one thread or process per core, and imports only what it needs.
+"""
+
+import os
+import sys
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
+STD = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
+
+
+def files(folder):
+    return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+
+
+def threaded(function, items):
+    with ThreadPoolExecutor(CORES) as pool:
+        pending = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 4 * CORES:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def save(path, shape, dtype, blocks):
+    with open(path, "wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": dtype, "fortran_order": False, "shape": shape})
+        for block in blocks:
+            file.write(block.data)
+
+
+def imagenet_geometry(width, height):
+    short = min(width, height)
+    size = (256 * width // short, 256 * height // short)
+    return size, round((size[0] - 224) / 2), round((size[1] - 224) / 2)
+
+
+def normalised(rgb):
+    planes = rgb.transpose(2, 0, 1).astype(np.float32, order="C")
+    planes /= 255
+    planes -= MEAN
+    planes /= STD
+    return planes
+
+
+def save_imagenet(convert, folder, output):
+    paths = files(folder)
+    save(output, (len(paths), 3, 224, 224), "<f4", threaded(convert, paths))
+
+
+def pillow(folder, output):
+    from PIL import Image, ImageOps
+
+    def convert(path):
+        image = Image.open(path)
+        ImageOps.exif_transpose(image, in_place=True)
+        image = image if image.mode == "RGB" else image.convert("RGB")
+        size, left, top = imagenet_geometry(*image.size)
+        return normalised(np.asarray(image.resize(size, Image.BILINEAR).crop((left, top, left + 224, top + 224))))
+
+    save_imagenet(convert, folder, output)
+
+
+def opencv(folder, output):
+    import cv2
+
+    cv2.setNumThreads(0)
+
+    def convert(path):
+        image = cv2.imread(path, cv2.IMREAD_COLOR_RGB)
+        size, left, top = imagenet_geometry(image.shape[1], image.shape[0])
+        return normalised(cv2.resize(image, size)[top : top + 224, left : left + 224])
+
+    save_imagenet(convert, folder, output)
+
+
+def libvips(folder, output):
+    os.environ["VIPS_CONCURRENCY"] = "1"
+    import pyvips
+
+    pyvips.cache_set_max(0)
+
+    def convert(path):
+        image = pyvips.Image.thumbnail(path, 256, height=256, crop="centre")
+        return normalised(image.crop(16, 16, 224, 224).numpy())
+
+    save_imagenet(convert, folder, output)
+
+
+def torchvision(folder, output):
+    import torch
+    from torchvision import datasets, transforms
+
+    steps = [transforms.Resize(256), transforms.CenterCrop(224), transforms.ToTensor()]
+    convert = transforms.Compose([*steps, transforms.Normalize(MEAN.ravel(), STD.ravel())])
+    dataset = datasets.ImageFolder(os.path.dirname(folder), convert)
+    loader = torch.utils.data.DataLoader(dataset, batch_size=16, num_workers=CORES)
+    save(output, (len(dataset), 3, 224, 224), "<f4", (batch.numpy() for batch, _ in loader))
+
+
+def decoding_alone(folder, _):
+    """The fastest decoder here, with the pixels thrown away and nothing written."""
+    from imagecodecs import jpeg8_decode
+
+    def decode(paths):
+        for path in paths:
+            with open(path, "rb") as file:
+                jpeg8_decode(file.read())
+
+    paths = files(folder)
+    deque(threaded(decode, [paths[core::CORES] for core in range(CORES)]), maxlen=0)
+
+
+def tiny_pillow(folder, output):
+    from PIL import Image
+
+    paths = files(folder)
+    save(output, (len(paths), 32, 32, 3), "|u1", (np.asarray(Image.open(path).convert("RGB")) for path in paths))
+
+
+def _read_tiny(paths):
+    import cv2
+
+    return np.stack([cv2.imread(path, cv2.IMREAD_COLOR_RGB) for path in paths])
+
+
+def tiny_opencv(folder, output):
+    from multiprocessing import Pool
+
+    import cv2
+
+    cv2.setNumThreads(0)
+    paths = files(folder)
+    with Pool(CORES) as pool:
+        chunks = [paths[start : start + 256] for start in range(0, len(paths), 256)]
+        save(output, (len(paths), 32, 32, 3), "|u1", pool.imap(_read_tiny, chunks))
+
+
+def to_bytes(sample):
+    return np.rint(sample * 255).clip(0, 255).astype(np.uint8)
+
+
+def png_pillow(tensor, output):
+    from PIL import Image
+
+    os.makedirs(output)
+    for index, sample in enumerate(np.load(tensor, mmap_mode="r")):
+        Image.fromarray(to_bytes(sample).transpose(1, 2, 0)).save(f"{output}/{index:04d}.png")
+
+
+def png_opencv(tensor, output):
+    import cv2
+
+    cv2.setNumThreads(0)
+    os.makedirs(output)
+    batch = np.load(tensor, mmap_mode="r")
+
+    def write(index):
+        cv2.imwrite(f"{output}/{index:04d}.png", cv2.merge(list(to_bytes(batch[index])[::-1])))
+
+    deque(threaded(write, range(len(batch))), maxlen=0)
+
+
+def numpy_statistics(tensor, _):
+    batch = np.load(tensor, mmap_mode="r")
+    print([statistic(batch, axis=(0, 2, 3)) for statistic in (np.min, np.max, np.mean, np.std)])
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

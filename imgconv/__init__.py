@@ -1,0 +1,55 @@
+"""Images to tensors and back. The public names load on first use, so the command starts quickly."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from imgconv.api.convert import convert
+    from imgconv.api.diff import Difference, diff
+    from imgconv.api.grid import grid
+    from imgconv.api.inspect import Inspection, inspect
+    from imgconv.api.load import load
+    from imgconv.api.onehot import onehot
+    from imgconv.api.report import Report
+    from imgconv.api.to_images import to_images
+    from imgconv.deconv import deconv_output_length
+    from imgconv.errors import ImgconvError
+    from imgconv.recipe import Recipe
+
+__all__ = [
+    "Difference",
+    "ImgconvError",
+    "Inspection",
+    "Recipe",
+    "Report",
+    "convert",
+    "deconv_output_length",
+    "diff",
+    "grid",
+    "inspect",
+    "load",
+    "onehot",
+    "to_images",
+]
+
+_HOMES = {
+    "Difference": "api.diff",
+    "ImgconvError": "errors",
+    "Inspection": "api.inspect",
+    "Recipe": "recipe",
+    "Report": "api.report",
+    "deconv_output_length": "deconv",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'imgconv' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"imgconv.{_HOMES.get(name, f'api.{name}')}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,118 @@
+"""Data goes to stdout; progress, notes and errors go to stderr. Users' text is never taken for markup."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from imgconv.errors import UsageError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Progress = Callable[[int, int | None], None]
+
+
+def printable(text: object) -> str:
+    """Control codes, and bytes that are not UTF-8, as escapes: a file name must not steer the terminal."""
+    words = str(text)
+    if words.isprintable():
+        return words
+    return "".join(
+        letter
+        if letter.isprintable()
+        else f"\\x{ord(letter) & 0xFF:02x}"
+        if "\udc80" <= letter <= "\udcff"
+        else ascii(letter)[1:-1]
+        for letter in words
+    )
+
+
+def _tell(lead: str, color: str, text: str) -> None:
+    colored = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    click.echo(f"{click.style(lead, fg=color, bold=True) if colored else lead} {printable(text)}", err=True)
+
+
+def error(text: str) -> None:
+    _tell("error:", "red", text)
+
+
+def warn(lead: str, text: str) -> None:
+    _tell(f"{lead}:", "yellow", text)
+
+
+def done(lead: str, text: str) -> None:
+    _tell(lead, "green", text)
+
+
+def notes(texts: Iterable[str]) -> None:
+    for text in texts:
+        _tell("note:", "cyan", text)
+
+
+def say(text: str = "") -> None:
+    sys.stdout.write(printable(text) + "\n")
+
+
+def print_json(result: Any) -> None:
+    """One object of strict JSON, in which a number that is not finite is null."""
+    import dataclasses
+    import json
+
+    plain = dataclasses.asdict(result) if dataclasses.is_dataclass(result) and not isinstance(result, type) else result
+    sys.stdout.write(json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None)) + "\n")
+
+
+def check_stdout(output: str | None, as_json: bool) -> None:
+    if output == "-" and as_json:
+        raise UsageError("--json and -o - both need stdout. Drop one.")
+    if output == "-" and sys.stdout.isatty():
+        raise UsageError("-o - writes binary data, and stdout is a terminal. Pipe it, or name a file.")
+
+
+def shell_words(words: Iterable[str]) -> str:
+    import shlex
+
+    return shlex.join(words)
+
+
+@contextmanager
+def progress(quiet: bool, unit: str = "image") -> Iterator[Progress | None]:
+    if quiet or not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+
+    tqdm.monitor_interval = 0  # its watching thread would rule out forking
+    with tqdm(unit=f" {unit}s", leave=False, dynamic_ncols=True, miniters=1) as bar:
+
+        def advance(more: int, total: int | None) -> None:
+            bar.total = total
+            bar.update(more)
+
+        yield advance
+
+
+def rich_console() -> "Console":
+    from rich.console import Console
+
+    class Plain(Console):
+        def on_broken_pipe(self) -> None:  # rich would exit with 1
+            raise BrokenPipeError
+
+    plain = bool(os.environ.get("NO_COLOR"))
+    wide = None if sys.stdout.isatty() or "COLUMNS" in os.environ else 110
+    return Plain(markup=False, emoji=False, highlight=False, width=wide, color_system=None if plain else "auto")
+
+
+def silence_libraries(context: click.Context) -> None:
+    """Decoders log and warn about oddities that they then cope with. What matters comes as an error."""
+    import logging
+    import warnings
+
+    context.with_resource(warnings.catch_warnings(action="ignore"))
+    logging.disable()
+    context.call_on_close(lambda: logging.disable(logging.NOTSET))

@@ -1,0 +1,66 @@
+from typing import Any
+
+import click
+
+from imgconv import deconv
+from imgconv.cli import console, options
+from imgconv.cli.options import value
+
+
+@click.command("deconv-len", no_args_is_help=True)
+@click.argument("length")
+@value("--kernel", "K", "Kernel size.")
+@value("--stride", "S", "Default: 1.")
+@value("--dilation", "D", "Default: 1.", default="1")
+@value("--padding", "P", "valid (default), same or full, as in Keras; or a number, as in PyTorch.")
+@value("--output-padding", "O", "Added to one side of the output.")
+@value("--target", "N", "List the settings that give N. Those that you give are held fixed.")
+@options.every_command
+def command(
+    length: str,
+    kernel: str | None,
+    stride: str | None,
+    dilation: str,
+    padding: str | None,
+    output_padding: str | None,
+    target: str | None,
+    as_json: bool,
+    **_: Any,
+) -> None:
+    """Give the output length of a transposed convolution.
+
+    Each value is one number, or a comma list with one for each axis. A word for --padding follows Keras
+    and a number follows PyTorch, and the two differ:
+
+    \b
+      imgconv deconv-len 4 --kernel 1 --stride 2 --padding valid    # 8
+      imgconv deconv-len 4 --kernel 1 --stride 2 --padding 0        # 7
+      imgconv deconv-len 14 --kernel 3 --target 28
+    """
+    if target is None:
+        given = ("1" if stride is None else stride, dilation, "valid" if padding is None else padding)
+        axes = deconv.axes(length, kernel, *given, output_padding)
+        results = [axis.result for axis in axes]
+        if as_json:
+            alone = _terms(axes[0]) if len(axes) == 1 else {"result": results}
+            console.print_json(alone | {"axes": list(map(_terms, axes))})
+        else:
+            console.say(",".join(map(str, results)))
+        return
+    found = deconv.settings_for(target, length, kernel, stride, dilation, padding, output_padding)
+    if as_json:
+        console.print_json(
+            {"settings": [_terms(terms) | {"axis": axis} for axis, all_ in enumerate(found) for terms in all_]}
+        )
+        return
+    for axis, settings in enumerate(found):
+        for terms in settings:
+            flags = f"--kernel {terms.kernel} --stride {terms.stride} --padding {terms.padding}"
+            flags += f" --dilation {terms.dilation}" * (terms.dilation > 1)
+            flags += f" --output-padding {terms.output_padding}" * (terms.output_padding is not None)
+            console.say(f"axis {axis}: " * (len(found) > 1) + flags)
+
+
+def _terms(terms: deconv.Terms) -> dict[str, Any]:
+    derived = {"convention": terms.convention, "effective_kernel": terms.effective_kernel}
+    return {"result": terms.result, **terms._asdict(), **derived}

@@ -1,0 +1,135 @@
+"""What `inspect` found, laid out for a terminal."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from imgconv.api.inspect import ArrayInfo, Inspection, Statistics, thumbnails
+from imgconv.api.survey import Survey
+from imgconv.cli.console import printable, rich_console, say
+from imgconv.errors import byte_size, counted, listed
+from imgconv.tensor import Tensor
+from imgconv.view.options import ViewOptions
+
+_MOST_CHANNELS = 16
+_BARS = " \u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"
+_PLAIN_BARS = " .:-=+*#@"
+
+
+def show(found: Inspection, tensors: list[Tensor], view: ViewOptions) -> None:
+    console = rich_console()
+    for info, tensor in zip(found.arrays, tensors, strict=True):
+        if info.values is not None:
+            for line in _rows(info.values):
+                say(line)
+            continue
+        several = sum(other.file == info.file for other in found.arrays) > 1
+        _heading(
+            console,
+            f"{info.file}:{info.name}" if several else info.file,
+            f"{info.dtype} {info.shape}, {byte_size(info.bytes)}",
+        )
+        _facts(console, _array_facts(info, _BARS if console.encoding.startswith("utf") else _PLAIN_BARS))
+        if info.min is not None:
+            console.print(Padding(_statistics(info), (0, 0, 0, 2), expand=False))
+        _facts(console, (("warning", warning) for warning in info.warnings))
+        if console.color_system and console.is_terminal and info.layout and (sheet := thumbnails(tensor, view)):
+            from imgconv.cli.terminal import draw_sheet
+            from imgconv.view.mosaic import Style
+
+            draw_sheet(console, sheet, Style(), widest=24)
+    for survey in found.folders:
+        _heading(console, survey.path, counted(survey.count, "image"))
+        _facts(console, _survey_facts(survey))
+
+
+def _heading(console: Console, name: str, rest: str) -> None:
+    console.print(Text.assemble((printable(name), "bold"), f": {rest}"), soft_wrap=True)
+
+
+def _facts(console: Console, facts: Iterator[tuple[str, str]]) -> None:
+    for name, words in facts:
+        ink = "yellow" if name in ("warning", "unreadable") else "cyan"
+        console.print(Text.assemble((f"  {name:<11}", ink), printable(words)), soft_wrap=True)
+
+
+def _counts(counts: Mapping[str, int], most: int = 8) -> str:
+    return listed([f"{name} ({count:,})" for name, count in counts.items()], most)
+
+
+def _array_facts(info: ArrayInfo, bars: str) -> Iterator[tuple[str, str]]:
+    if info.layout:
+        yield "layout", info.layout + " (a guess; --layout changes it)" * info.guessed
+    if info.range:
+        yield (
+            "range",
+            "no usual convention" if info.range == "other" else f"looks {'like ' * ('..' in info.range)}{info.range}",
+        )
+    if info.flags is not None:
+        yield "recipe", " ".join(info.flags) or "the defaults"
+    if info.class_counts:
+        yield "classes", _counts(info.class_counts, 20)
+    if any(info.histogram) and info.min != info.max:
+        shape = "".join(bars[-(-count * 8 // max(info.histogram))] for count in info.histogram)
+        yield "histogram", f"{_number(info.min)} {shape} {_number(info.max)}"
+
+
+def _statistics(info: ArrayInfo) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="cyan")
+    for name in ("channel", "min", "max", "mean", "std", "NaN", "inf"):
+        table.add_column(
+            name,
+            justify="left" if name == "channel" else "right",
+            min_width=9 if name == "channel" else 0,
+            overflow="fold",
+        )
+    rows: list[tuple[str, Statistics]] = [("all", info)]
+    if len(info.channels) > 1:
+        rows += [(str(index), own) for index, own in enumerate(info.channels[:_MOST_CHANNELS])]
+    for name, own in rows:
+        table.add_row(name, *map(_number, (own.min, own.max, own.mean, own.std, own.nan, own.inf)))
+    if len(info.channels) > _MOST_CHANNELS:
+        table.caption, table.caption_justify = (
+            f"and {len(info.channels) - _MOST_CHANNELS:,} more channels in --json",
+            "left",
+        )
+    return table
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else str(value) if isinstance(value, int) else f"{value:.6g}"
+
+
+def _rows(values: Any) -> Iterator[str]:
+    """The last axis along a line, and an empty line between planes."""
+    if not isinstance(values, list) or not any(isinstance(item, list) for item in values):
+        yield " ".join(
+            f"{v:.9g}" if isinstance(v, float) else str(v) for v in (values if isinstance(values, list) else [values])
+        )
+        return
+    for index, part in enumerate(values):
+        if index and part and isinstance(part[0], list):
+            yield ""
+        yield from _rows(part)
+
+
+def _survey_facts(survey: Survey) -> Iterator[tuple[str, str]]:
+    for name in ("formats", "sizes", "depths", "modes", "classes", "ignored"):
+        if counts := getattr(survey, name):
+            yield name, _counts(counts, 20 if name == "classes" else 8)
+    for name, files in (("rotated", survey.rotated), ("multi-page", survey.multipage)):
+        if files:
+            yield name, f"{len(files):,}: {listed(files)}"
+    for entry in survey.unreadable:
+        yield "unreadable", f"{entry['name']}: {entry['reason']}"
+    for names in survey.duplicates[:20]:
+        yield "duplicates", listed(names)
+    if len(survey.duplicates) > 20:
+        yield "duplicates", f"and {len(survey.duplicates) - 20:,} more groups in --json"
+    if survey.mean and survey.std:
+        mean, std = (",".join(f"{number:.5f}" for number in numbers) for numbers in (survey.mean, survey.std))
+        yield "stats", f"--mean {mean} --std {std}"

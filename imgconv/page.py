@@ -1,0 +1,63 @@
+"""A decoded picture, as the readers hand it to the transforms."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+SAFETENSORS_DTYPES = {
+    "bool": "BOOL",
+    "bfloat16": "BF16",
+    **{f"float{bits}": f"F{bits}" for bits in (16, 32, 64)},
+    **{f"int{bits}": f"I{bits}" for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": f"U{bits}" for bits in (8, 16, 32, 64)},
+}
+_WHITES = {"B": 255.0, "H": 65535.0, "e": 1.0, "f": 1.0, "d": 1.0}
+
+
+@dataclass(slots=True)
+class Page:
+    pixels: Array
+    """Height x width x channels."""
+    white: float | None
+    """The number that means white, or None where samples just keep their numbers."""
+    stored: np.dtype[Any]
+    """The type in the file. `pixels` turns float32 when a deep image is mixed or resized."""
+    alpha: bool = False
+    """Whether the last channel is opacity."""
+    premultiplied: bool = False
+    full_size: tuple[int, int] | None = None
+    """The width and height before a draft decode reduced them."""
+
+    @classmethod
+    def of(cls, pixels: Array, alpha: bool | None = None, bits: int | None = None) -> "Page":
+        """A page whose white follows from its type, or from the `bits` that a uint16 really uses."""
+        if pixels.ndim == 2:
+            pixels = pixels[..., None]
+        white = _WHITES.get(pixels.dtype.char)
+        if bits and white == 65535.0:
+            white = float(2**bits - 1)
+        return cls(pixels, white, pixels.dtype, pixels.shape[2] in (2, 4) if alpha is None else alpha)
+
+    def holding(self, pixels: Array, alpha: bool) -> "Page":
+        return Page(pixels, self.white, self.stored, alpha, self.premultiplied, self.full_size)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.full_size or (self.pixels.shape[1], self.pixels.shape[0])
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        import ml_dtypes
+
+        found: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return found
+    return np.dtype(name)
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "f" or dtype.name == "bfloat16"

@@ -1,0 +1,1 @@
+"""Sources -> ordered, bounded, parallel conversion -> sink."""

@@ -1,0 +1,179 @@
+"""One output, from its sources to its files on disk."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from imgconv import layouts
+from imgconv.choices import MAX_PIXELS, MEMORY_MB
+from imgconv.losses import Losses
+from imgconv.manifest import Manifest, stable_hash
+from imgconv.pipeline.collector import Collector, Progress, Tolerance
+from imgconv.pipeline.converter import Converter
+from imgconv.pipeline.parallel import convert_in_order
+from imgconv.read.archives import ArchiveReader
+from imgconv.read.source import Source
+from imgconv.recipe import Recipe
+from imgconv.write import sinks
+from imgconv.write.sinks import Output
+from imgconv.write.staging import Staging
+from imgconv.write.streams import Contents
+
+if TYPE_CHECKING:
+    from imgconv.read.labels import Labels
+
+_NPY_HEADER = 128
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    output: Output
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    onehot: bool = False
+    max_pixels: int = MAX_PIXELS
+    jobs: int = 1
+    memory: int = MEMORY_MB << 20
+    incremental: bool = False
+    dry_run: bool = False
+
+    def describe(self) -> list[Any]:
+        """The options that decide the output's bytes."""
+        output = self.output
+        forms = [output.kind, output.format, output.compress]
+        return [self.recipe.to_json(), *forms, self.onehot, self.max_pixels, self.tolerance.skip]
+
+
+@dataclass
+class Work:
+    """What a job is run on."""
+
+    sources: Iterable[Source]
+    """A sequence, unless they come from a compressed tar as it is read."""
+    labels: "Callable[[], Labels] | None" = None
+    """Called once every source has been seen."""
+    inputs: Iterable[str | os.PathLike[str]] = ()
+    """The files that must not be overwritten."""
+    shard: dict[str, Any] | None = None
+    digests: list[str] | None = None
+    progress: Progress | None = None
+    also_stage: Callable[[Manifest, Staging], None] | None = None
+    """Stages other files, to appear together with the output."""
+
+
+@dataclass
+class Outcome:
+    manifest: Manifest
+    losses: Losses = field(default_factory=Losses)
+    converted: int = 0
+    reused: int = 0
+    """Input files whose samples were kept from an earlier run."""
+    sample_bytes: int = 0
+
+    def files(self, job: Job) -> list[Path]:
+        output = job.output
+        if job.dry_run or output.kind == "stdout":
+            return []
+        arrays = [output.path] if output.kind == "npz" else [output.folder / name for name in self.manifest.files]
+        return [*arrays, *filter(None, [output.manifest_file if output.manifest else None])]
+
+    def size_on_disk(self, job: Job) -> int:
+        """The arrays' files. For a dry run it is exact for .npy and bare bytes, and close for the others."""
+        output, manifest = job.output, self.manifest
+        if files := self.files(job):
+            return sum(path.stat().st_size for path in files if path != output.manifest_file)
+        count = len(manifest.names)
+        labels = 0 if manifest.labels is None else count * (4 * len(manifest.classes or ()) if job.onehot else 8)
+        headers = 0 if "raw" in (output.kind, output.format) else count if output.kind == "folder" else 1
+        return self.sample_bytes + labels + _NPY_HEADER * (headers + bool(labels and output.kind != "folder"))
+
+
+def run(job: Job, work: Work, reader: ArchiveReader) -> Outcome:
+    with Staging(work.inputs, job.output.fsync) as staging:
+        if job.incremental and not job.dry_run:
+            outcome = _run_incrementally(job, work, reader, staging)
+        else:
+            converter = Converter(job.recipe, job.max_pixels, headers_only=job.dry_run)
+            outcome, _ = _convert(job, work, work.sources, converter, reader, staging)
+        if not job.dry_run:
+            wrote_output = bool(staging.staged())
+            if work.also_stage:
+                work.also_stage(outcome.manifest, staging)
+            if wrote_output:
+                sinks.commit(job.output, outcome.manifest, staging)
+            else:
+                staging.commit()
+    return outcome
+
+
+def _convert(
+    job: Job,
+    work: Work,
+    sources: Iterable[Source],
+    converter: Converter,
+    reader: ArchiveReader,
+    staging: Staging,
+) -> tuple[Outcome, Collector]:
+    total = len(sources) if isinstance(sources, Sequence) else None
+    collector = Collector(job.recipe, job.output.kind != "folder", job.tolerance, total)
+
+    def finish() -> Manifest:
+        manifest = collector.manifest()
+        manifest.shard = work.shard
+        if work.labels:
+            labels = work.labels()
+            manifest.labels, manifest.classes = (
+                [labels.by_name[name] for name in manifest.names],
+                labels.classes,
+            )
+        return manifest
+
+    chunks = convert_in_order(converter, map(reader.fetch, sources), total, job.jobs, job.memory)
+    with closing(chunks):
+        batches = collector.batches(chunks, work.progress, may_be_empty=work.shard is not None)
+        if job.dry_run:
+            for _ in batches:
+                pass
+            manifest = finish()
+        else:
+            count = total if converter.one_sample_each and not job.tolerance.skip else None
+            batched = layouts.is_batched(job.recipe.layout)
+            contents = Contents(batches, count, finish, batched, bool(work.labels), job.onehot, expected=total or 0)
+            manifest = sinks.stage(job.output, contents, job.recipe, staging)
+    converted = collector.seen - len(collector.skipped)
+    return Outcome(manifest, collector.losses, converted, 0, collector.bytes), collector
+
+
+def _run_incrementally(job: Job, work: Work, reader: ArchiveReader, staging: Staging) -> Outcome:
+    from imgconv.pipeline import incremental
+
+    sources = list(work.sources)
+    with closing(ArchiveReader()) as hasher:
+        found = work.digests or incremental.digests(sources, hasher, job.jobs)
+    key = stable_hash(job.recipe.to_json(), job.output.format, job.max_pixels, incremental.decoder_versions())
+    names = [source.name for source in sources]
+    plan = stable_hash(job.describe(), names, found, work.shard, *labels_of(work, names))
+    previous = incremental.Previous.find(job.output, key)
+    if previous and previous.plan == plan:
+        job.tolerance.check(previous.manifest.skipped, len(sources))
+        return Outcome(previous.manifest, reused=len(sources) - len(previous.manifest.skipped))
+    sources = previous.mark(sources, found) if previous else sources
+    reused = sum(source.rows is not None for source in sources)
+    converter = Converter(job.recipe, job.max_pixels, previous.samples if previous and reused else None)
+    outcome, collector = _convert(job, work, sources, converter, reader, staging)
+    if previous:
+        previous.close()
+    incremental.stage_cache(staging, job.output, key, plan, found, collector.ordinals, outcome.manifest)
+    outcome.converted, outcome.reused = outcome.converted - reused, reused
+    return outcome
+
+
+def labels_of(work: Work, names: list[str]) -> list[Any]:
+    """The labels and classes of these names, for a hash."""
+    if work.labels is None:
+        return []
+    labels = work.labels()
+    return [[labels.by_name.get(name) for name in names], labels.classes]

@@ -1,0 +1,137 @@
+"""Worker processes for tiny images, where the GIL is the limit.
+
+Each has pipes of its own, so a worker that dies mid-reply is an end of file rather than a hang, and a
+worker whose parent dies ends too. Spawned workers never import the caller's main module.
+"""
+
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, NamedTuple
+
+from imgconv.errors import ImgconvError
+from imgconv.pipeline.chunks import Chunk
+from imgconv.pipeline.converter import Converter, Refused
+from imgconv.read.source import Source
+
+
+class _Worker(NamedTuple):
+    requests: IO[bytes]
+    replies: IO[bytes]
+    end: Callable[[], None]
+
+
+def can_fork() -> bool:
+    """Forking saves each worker its imports, but is safe only on Linux, with no other thread running."""
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+class Processes:
+    def __init__(self, converter: Converter, count: int, most_bytes: int) -> None:
+        """An image that needs over `most_bytes` ends its chunk, and is left for the caller."""
+        self._workers: list[_Worker] = []
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        start = self._fork if can_fork() else self._spawn
+        try:
+            for _ in range(count):
+                self._workers.append(start(converter, most_bytes))
+                self._idle.put(self._workers[-1])
+        except OSError as error:
+            self.close()
+            raise ImgconvError(f"cannot start a worker process ({error}). Try a smaller -j.") from error
+
+    def chunk(self, sources: list[Source]) -> Chunk:
+        worker = self._idle.get()
+        try:
+            _send(worker.requests, list(map(tuple, sources)))
+            chunk: Chunk = pickle.load(worker.replies)  # between our own processes; never from a file
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+            raise ImgconvError(
+                f"a worker process died while converting {sources[0].path} or one of the files after it. "
+                "Was it out of memory?"
+            ) from error
+        finally:
+            self._idle.put(worker)
+        return chunk
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.end()
+            for pipe in (worker.requests, worker.replies):
+                with suppress(OSError):
+                    pipe.close()
+
+    def _fork(self, converter: Converter, most_bytes: int) -> _Worker:
+        if sys.platform == "win32":
+            raise OSError("Windows cannot fork")
+        (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
+        parent = os.getpid()
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about OpenBLAS's threads, which handle forks
+                child = os.fork()
+            if not child:
+                for descriptor in (
+                    our_in,
+                    our_out,
+                    *(p.fileno() for w in self._workers for p in (w.requests, w.replies)),
+                ):
+                    os.close(descriptor)
+                _serve(converter, most_bytes, open(their_in, "rb"), open(their_out, "wb"))  # noqa: SIM115
+        finally:
+            if os.getpid() != parent:
+                os._exit(0)  # the parent's clean-up is not the child's to run
+        os.close(their_in)
+        os.close(their_out)
+
+        def end() -> None:
+            with suppress(OSError):
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
+
+        return _Worker(open(our_out, "wb"), open(our_in, "rb"), end)
+
+    def _spawn(self, converter: Converter, most_bytes: int) -> _Worker:
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        command = [sys.executable, "-P", "-m", __name__]
+        child = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment
+        )
+        assert child.stdin and child.stdout
+        _send(child.stdin, (converter.recipe, converter.wanted.max_pixels, most_bytes))
+
+        def end() -> None:
+            child.kill()
+            child.wait()
+
+        return _Worker(child.stdin, child.stdout, end)
+
+
+def _send(pipe: IO[bytes], message: object) -> None:
+    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def _serve(converter: Converter, most_bytes: int, requests: IO[bytes], replies: IO[bytes]) -> None:
+    def admit(size: int) -> None:
+        if size > most_bytes:
+            raise Refused
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            _send(replies, converter.chunk(list(map(Source._make, pickle.load(requests))), admit))
+
+
+if __name__ == "__main__":
+    private = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # a codec that prints must not garble the replies
+    recipe, max_pixels, limit = pickle.load(sys.stdin.buffer)
+    _serve(Converter(recipe, max_pixels), limit, sys.stdin.buffer, private)

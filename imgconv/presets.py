@@ -1,0 +1,39 @@
+"""Named recipes. Each is a row of data that plain flags can spell out."""
+
+from typing import Any, NamedTuple
+
+IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+CLIP = {"mean": (0.48145466, 0.4578275, 0.40821073), "std": (0.26862954, 0.26130258, 0.27577711)}
+HALVES = {"mean": (0.5, 0.5, 0.5), "std": (0.5, 0.5, 0.5)}
+CAFFE = {"range": (0, 255), "mean": (103.939, 116.779, 123.68)}
+
+_HUGGING_FACE = {"size": 224, "filter": "bicubic", "crop_rounding": "floor"}
+_KERAS = {"size": 224, "filter": "nearest", "layout": "nhwc"}
+
+
+class Preset(NamedTuple):
+    matches: str
+    fields: dict[str, Any]
+
+
+PRESETS = {
+    "imagenet": Preset(
+        "torchvision: Resize(256), CenterCrop(224), ToTensor, Normalize",
+        {"shorter": 256, "size": 224, **IMAGENET},
+    ),
+    "clip": Preset("transformers: CLIP's image processor", {"shorter": 224, **_HUGGING_FACE, **CLIP}),
+    "vit": Preset("transformers: google/vit-base-patch16-224", {"size": 224, **HALVES}),
+    "dinov2": Preset("transformers: facebook/dinov2-small", {"shorter": 256, **_HUGGING_FACE, **IMAGENET}),
+    "keras-caffe": Preset("Keras: load_img, resnet50.preprocess_input", {"color": "bgr", **_KERAS, **CAFFE}),
+    "keras-tf": Preset("Keras: load_img, mobilenet_v2.preprocess_input", {**_KERAS, "range": (-1, 1)}),
+    "yolo": Preset(
+        "Ultralytics: LetterBox(640, auto=False)",
+        {"size": 640, "fit": "pad", "pad_value": 114, "filter": "cv-linear"},
+    ),
+    "datavec": Preset(
+        "DataVec: NativeImageLoader(224, 224, 3)",
+        {"color": "bgr", "size": 224, "filter": "cv-linear", "range": (0, 255)},
+    ),
+    "tensorsharp": Preset("TensorSharp: a bitmap as planar BGR in 0..1", {"color": "bgr"}),
+    "cntk": Preset("CNTK: planar BGR in 0..255", {"color": "bgr", "range": (0, 255)}),
+}

@@ -1,0 +1,1 @@
+"""Finding sources, and reading images, tensors and label files."""

@@ -1,0 +1,1 @@
+"""One decoder per family of image formats, imported when a file needs it."""

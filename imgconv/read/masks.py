@@ -1,0 +1,32 @@
+"""Pairing images with their masks, by relative name without extension."""
+
+import os
+import unicodedata
+
+from imgconv.errors import ImgconvError
+from imgconv.read.listing import find_sources
+from imgconv.read.source import Source
+from imgconv.read.text import PathLike
+from imgconv.suffixes import without_suffix
+
+
+class Masks:
+    def __init__(self, folder: PathLike) -> None:
+        if not os.path.isdir(folder):
+            raise ImgconvError(f"--masks {folder}: no such folder.")
+        self.listing = find_sources([os.fspath(folder)])
+        self.paths: dict[str, list[str]] = {}
+        for mask in self.listing:
+            self.paths.setdefault(_key(mask.name), []).append(mask.path)
+
+    def pair(self, source: Source) -> Source:
+        found = self.paths.get(_key(source.name), [])
+        if len(found) == 1:
+            return source._replace(mask=found[0])
+        if found:
+            return source._replace(problem=f"it has two masks, {found[0]} and {found[1]}.")
+        return source._replace(problem=f"it has no mask {self.listing.base}{without_suffix(source.name)}.*")
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", without_suffix(name))

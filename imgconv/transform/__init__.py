@@ -1,0 +1,1 @@
+"""Pure steps from array to array: colour, geometry, values, one-hot."""

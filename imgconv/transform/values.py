@@ -1,0 +1,163 @@
+"""The values step, stored numbers -> output numbers, and its inverse."""
+
+from typing import Any
+
+import numpy as np
+
+from imgconv import layouts
+from imgconv.bias import BiasImage
+from imgconv.errors import ImageError
+from imgconv.layouts import ImageShape
+from imgconv.page import Array, dtype_named, is_float
+from imgconv.recipe import Recipe
+from imgconv.transform import kernel
+
+_BLOCK = 1 << 18  # values worked on at once, so that a huge image needs no huge temporaries
+
+
+class Values:
+    """The step for one recipe and one kind of image: its stored type, its white and its channel count."""
+
+    def __init__(self, recipe: Recipe, stored: np.dtype[Any], white: float | None, channels: int) -> None:
+        self.recipe = recipe
+        self.dtype = stored if recipe.dtype == "native" else dtype_named(recipe.dtype)
+        if self.dtype.kind == "u" and (recipe.mean or recipe.std) and not recipe.quantize:
+            raise ImageError(f"it is {stored}, which cannot hold the result of --mean and --std. Set --dtype.")
+        narrow = np.can_cast(stored, np.float32) and np.can_cast(self.dtype, np.float32)
+        self.work: Any = np.float32 if narrow else np.float64
+        self.levels = recipe.input_range or (None if white is None else (0.0, white))
+        self.mean = per_channel("--mean", recipe.mean, channels, self.work)
+        self.std = per_channel("--std", recipe.std, channels, self.work)
+        bias = None if isinstance(recipe.bias, BiasImage) else recipe.bias
+        self.bias = per_channel("--bias", bias, channels, self.work)
+        self.always = self._standing_losses(stored)
+        self.checks_finite = stored.kind == "f"
+        rescales = self.levels and recipe.bounds and self.levels != recipe.bounds
+        self.keeps_numbers = not (
+            rescales or recipe.input_range or recipe.mean or recipe.std or recipe.bias or recipe.quantize
+        )
+        self.table: Array | None = None
+        if stored == np.uint8 and not isinstance(recipe.bias, BiasImage):
+            found: dict[str, int] = {}
+            ramp = np.broadcast_to(np.arange(256, dtype=np.uint8)[:, None], (256, channels))
+            table = self._convert(ramp, self.bias, found)
+            if not found:  # otherwise each image's own losses have to be counted
+                self.table = np.ascontiguousarray(table.T)
+
+    def apply(self, pixels: Array, image: ImageShape, losses: dict[str, int]) -> Array:
+        """Rows x width x channels in; out come the output's numbers, contiguous in the layout's order."""
+        if self.always:
+            losses.update(self.always)
+        last = layouts.is_channels_last(self.recipe.layout)
+        if last and self.keeps_numbers and pixels.dtype == self.dtype and not self.checks_finite:
+            return np.ascontiguousarray(pixels)
+        rows, width, channels = pixels.shape
+        out = np.empty((rows, width, channels) if last else (channels, rows, width), self.dtype)
+        target = out if last else out.transpose(1, 2, 0)
+        if self.table is not None:
+            kernel.look_up(pixels, self.table, target)
+            return out
+        field = bias_field(self.recipe, image)
+        step = max(1, _BLOCK // (width * channels))
+        for top in range(0, rows, step):
+            bias = self.bias if field is None else field[top : top + step].astype(self.work)
+            target[top : top + step] = self._convert(pixels[top : top + step], bias, losses)
+        return out
+
+    def _convert(self, pixels: Array, bias: Array | None, losses: dict[str, int]) -> Array:
+        recipe, work = self.recipe, self.work
+        if self.keeps_numbers and pixels.dtype.kind != "f" and not is_float(self.dtype):
+            return _saturate(pixels, self.dtype, losses)
+        with np.errstate(all="ignore"):
+            values = pixels.astype(work)
+            if recipe.input_range:
+                black, white = map(work, recipe.input_range)
+                _count(losses, "clipped", (values < black) | (values > white))
+                np.clip(values, black, white, out=values)
+            if self.levels and recipe.bounds and self.levels != recipe.bounds:
+                (black, white), (low, high) = self.levels, recipe.bounds
+                values -= work(black)
+                values /= work((white - black) / (high - low))
+                values += work(low)
+            if self.mean is not None:
+                values -= self.mean
+            if self.std is not None:
+                values /= self.std
+            if bias is not None:
+                values += bias
+            if is_float(self.dtype):
+                return self._as_float(values, losses)
+            if recipe.quantize:
+                values /= work(recipe.quantize[0])
+            np.rint(values, out=values)
+            if _count(losses, "nan", np.isnan(values)):
+                values[np.isnan(values)] = 0
+            if recipe.quantize:
+                values += work(recipe.quantize[1])
+            return _saturate(values, self.dtype, losses)
+
+    def _as_float(self, values: Array, losses: dict[str, int]) -> Array:
+        out = values.astype(self.dtype, copy=False)
+        if not np.isfinite(out).all():
+            _count(losses, "nonfinite", ~np.isfinite(values))
+            overflowed = np.isfinite(values) & ~np.isfinite(out)
+            if _count(losses, "saturated", overflowed):
+                largest = np.nextafter(self.dtype.type(np.inf), self.dtype.type(0))
+                out[overflowed] = np.copysign(float(largest), values[overflowed])
+        return out
+
+    def _standing_losses(self, stored: np.dtype[Any]) -> dict[str, int]:
+        losses = {}
+        if self.levels is None and self.recipe.bounds and self.recipe.color != "index":
+            losses["numbers"] = 1
+        deep_float = stored.kind == "f" and not is_float(self.dtype)
+        too_narrow = self.dtype.itemsize < stored.itemsize or (
+            self.dtype.itemsize == stored.itemsize > 1 and is_float(self.dtype) and stored.kind != "f"
+        )
+        if deep_float or (too_narrow and (self.levels or is_float(self.dtype))):
+            losses["depth"] = 1
+        return losses
+
+
+def _count(losses: dict[str, int], kind: str, where: Array) -> int:
+    count = int(np.count_nonzero(where))
+    if count:
+        losses[kind] = losses.get(kind, 0) + count
+    return count
+
+
+def _saturate(values: Array, dtype: np.dtype[Any], losses: dict[str, int]) -> Array:
+    limits = np.iinfo(dtype)
+    # A float cannot hold 2^63 - 1, so the test is against the first number that is too large.
+    low, high = values < limits.min, values >= limits.max + 1
+    with np.errstate(invalid="ignore"):
+        out = values.astype(dtype)
+    if _count(losses, "saturated", low | high):
+        out[low], out[high] = limits.min, limits.max
+    return out
+
+
+def per_channel(flag: str, numbers: tuple[float, ...] | None, channels: int, dtype: Any) -> Array | None:
+    if numbers is None:
+        return None
+    if len(numbers) not in (1, channels):
+        raise ImageError(f"it has {channels} channels, but {flag} has {len(numbers)} numbers.")
+    with np.errstate(over="ignore"):
+        return np.array(numbers, dtype)
+
+
+def bias_field(recipe: Recipe, image: ImageShape) -> Array | None:
+    """A bias image spread over one sample, as rows x width x channels."""
+    if not isinstance(recipe.bias, BiasImage):
+        return None
+    shape = layouts.sample_shape(recipe.layout, image)
+    try:
+        field = np.broadcast_to(recipe.bias.array(), (1, *shape))
+    except ValueError:
+        raise ImageError(
+            f"--bias has shape {recipe.bias.shape}, which does not broadcast to its {recipe.layout} sample "
+            f"of {shape}. Save the bias in the output's size and layout."
+        ) from None
+    if layouts.is_channels_last(recipe.layout):
+        return field.reshape(-1, image.width, image.channels)
+    return field.reshape(image.channels, -1, image.width).transpose(1, 2, 0)

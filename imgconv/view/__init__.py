@@ -1,0 +1,1 @@
+"""Looking at tensors: guesses, pictures, mosaics, statistics and comparison."""

@@ -1,0 +1,1 @@
+"""Why two tensors differ. A cause is named only when undoing it explains the difference."""

@@ -1,0 +1,56 @@
+"""Text in pictures. Pillow's own font has no accents, so this uses Roboto."""
+
+import unicodedata
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from PIL import ImageFont
+
+from imgconv.errors import ImgconvError
+
+Font = ImageFont.FreeTypeFont
+
+_ELLIPSIS = "\u2026"
+_LONGEST = 400
+
+
+@lru_cache(maxsize=32)
+def font(size: int, weight: str = "Regular", path: str | None = None) -> Font:
+    if path is None:
+        package = find_spec("font_roboto")
+        assert package and package.origin
+        path = str(Path(package.origin).parent / "files" / f"Roboto-{weight}.ttf")
+    try:
+        # The basic engine is in every Pillow build, so text lands on the same pixels everywhere.
+        return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
+    except OSError as error:
+        raise ImgconvError(f"cannot use the font {path} ({error}).") from error
+
+
+def drawable(text: str) -> str:
+    return "".join(
+        letter if letter.isprintable() else " " if letter.isspace() else "?"
+        for letter in unicodedata.normalize("NFC", text)
+    )
+
+
+def lacks_letters(text: str, face: Font) -> bool:
+    missing = bytes(face.getmask("\uffff"))
+    return any(bytes(face.getmask(letter)) == missing for letter in set(drawable(text)) if not letter.isascii())
+
+
+def shortened(text: str, face: Font, width: int) -> str:
+    """The text within a width. The middle goes, since names in one folder mostly differ at their ends."""
+    text = drawable(text)
+    if len(text) <= _LONGEST and face.getlength(text) <= width:
+        return text
+
+    def cut(kept: int) -> str:
+        return text[: kept // 2] + _ELLIPSIS + text[len(text) - (kept + 1) // 2 :]
+
+    low, high = 0, min(len(text) - 1, _LONGEST)
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if face.getlength(cut(middle)) <= width else (low, middle - 1)
+    return cut(low)
