@@ -1,11 +1,12 @@
 """What the benchmarks share: made-up datasets, and timing whole processes."""
 
+import compileall
+import importlib.util
 import itertools
 import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,11 @@ class Timing(NamedTuple):
     """The peak resident size of the largest process."""
 
 
+def compile_imgconv():
+    """An installed package has its bytecode, as the peers' libraries do. An editable one may not yet."""
+    compileall.compile_dir(importlib.util.find_spec("imgconv").submodule_search_locations[0], quiet=1)
+
+
 def timed(command):
     done = subprocess.run([sys.executable, "-S", "-c", _STARTER, *map(str, command)], capture_output=True, text=True)
     seconds, peak, code = done.stdout.split()[-3:]
@@ -39,7 +45,8 @@ def remove(path):
     for old in path.parent.glob(path.name + "*"):
         shutil.rmtree(old) if old.is_dir() else old.unlink()
     os.sync()
-    time.sleep(0.1)
+    # A virtual machine gives idle memory back to its host, and whoever touches it next pays seconds for that.
+    len(b"\1" * 1_500_000_000)
 
 
 def photos(folder):

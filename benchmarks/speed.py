@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from harness import IMGCONV, copies, photos, remove, timed, tiny_pngs
+from harness import IMGCONV, compile_imgconv, copies, photos, remove, timed, tiny_pngs
 
 PEERS = [sys.executable, Path(__file__).with_name("peers.py")]
 
@@ -101,6 +101,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=("small", "large", "tiny", "png", "inspect", "start"))
     options = parser.parse_args()
+    compile_imgconv()
     small, large = photos(options.photos)
     races = {
         "small": lambda *rest: jpegs(small, 2000, "small", *rest),

@@ -15,7 +15,7 @@ from imgconv.errors import UsageError, counted, listed
 from imgconv.losses import Losses
 from imgconv.pipeline.collector import Tolerance
 from imgconv.pipeline.job import Job, Work, run
-from imgconv.pipeline.parallel import worker_count
+from imgconv.pipeline.threads import worker_count
 from imgconv.read.archives import ArchiveReader
 from imgconv.read.listing import as_paths, find_sources
 from imgconv.read.text import PathLike
@@ -115,8 +115,9 @@ def convert(
         raise dataset.listing.nothing_found(paths)
 
     build = BuildFiles(job, os.fspath(output), dataset, depfile, list_file, sharded)
-    protect(build.likely_targets(), dataset)
-    work = Work(sources, dataset.labels if labels else None, dataset, also_stage=build.stage)
+    at_risk = dataset.at_risk(build.likely_targets())
+    protect(build.likely_targets(), at_risk)
+    work = Work(sources, dataset.labels if labels else None, at_risk, also_stage=build.stage)
     work.progress = progress and (lambda more: progress(more, total))
     if shard_size is None:
         report, losses = _convert_whole(job, work)

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Iterable, Iterator
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from imgconv.errors import ImgconvError, UsageError, counted, listed
 from imgconv.read import order
+from imgconv.read.images import is_image_file
 from imgconv.read.listing import Listing
 from imgconv.read.source import Source
 from imgconv.read.text import PathLike
+from imgconv.suffixes import IMAGE_SUFFIXES
 
 if TYPE_CHECKING:
     from imgconv.read.classes import Classes
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Dataset:
-    """Iterating over it gives every file that was read, so it serves as the list of inputs to protect."""
+    """Iterating over it gives every file that is read."""
 
     def __init__(self, listing: Listing, extra_files: Iterable[PathLike]) -> None:
         self.listing = listing
@@ -83,6 +86,12 @@ class Dataset:
         yield from self.listing.files()
         yield from self.masks.listing.files() if self.masks else ()
         yield from self.extra_files
+
+    def at_risk(self, targets: Iterable[Path]) -> list[str]:
+        """The inputs that an output could be. Images, which may be millions, count only if a target is one."""
+        if any(map(is_image_file, targets)):
+            return list(self)
+        return [path for path in self if path.rpartition(".")[2].lower() not in IMAGE_SUFFIXES]
 
     def folders(self) -> list[str]:
         return [*self.listing.folders, *(self.masks.listing.folders if self.masks else ())]

@@ -16,7 +16,7 @@ from imgconv.api.survey import Survey, survey
 from imgconv.errors import ImgconvError, UsageError, counted, listed
 from imgconv.layouts import ImageShape
 from imgconv.page import Array, is_float
-from imgconv.pipeline.parallel import ordered_map, worker_count
+from imgconv.pipeline.threads import ordered_map, worker_count
 from imgconv.read.folders import split_glob
 from imgconv.read.source import is_archive
 from imgconv.read.tensors import choose, holds_tensors

@@ -7,7 +7,7 @@ from typing import Any
 from imgconv import choices, notation
 from imgconv.errors import UsageError
 from imgconv.read.containers import Buffer
-from imgconv.read.images import looks_like_image
+from imgconv.read.images import is_image_file
 from imgconv.read.tensors import TENSOR_SUFFIXES, open_arrays, open_folder, open_tensor
 from imgconv.recipe import Recipe
 from imgconv.suffixes import without_suffix
@@ -85,12 +85,7 @@ class Reading:
         name = os.fspath(source)
         if name.lower().endswith(TENSOR_SUFFIXES) or (self.view.shape and self.buffer.dtype):
             return False
-        try:
-            with open(source, "rb") as file:
-                head = file.read(64)
-        except OSError:
-            return False
-        return looks_like_image(head) or (without_suffix(name) != name and not head.startswith(b"\x93NUMPY"))
+        return is_image_file(name) or without_suffix(name) != name
 
 
 def is_path(source: object) -> bool:

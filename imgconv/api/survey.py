@@ -12,7 +12,7 @@ import numpy as np
 from imgconv.errors import ImageError
 from imgconv.layouts import ImageShape
 from imgconv.page import Page
-from imgconv.pipeline.parallel import ordered_map, worker_count
+from imgconv.pipeline.threads import ordered_map, worker_count
 from imgconv.read.archives import ArchiveReader
 from imgconv.read.formats.base import Wanted
 from imgconv.read.images import open_image

@@ -7,7 +7,7 @@ from imgconv.choices import MAX_PIXELS
 from imgconv.errors import ImageError, ImgconvError, counted, listed
 from imgconv.losses import Losses
 from imgconv.page import Page
-from imgconv.pipeline.parallel import ordered_map, worker_count
+from imgconv.pipeline.threads import ordered_map, worker_count
 from imgconv.read.archives import ArchiveReader
 from imgconv.read.formats.base import Wanted
 from imgconv.read.images import open_image

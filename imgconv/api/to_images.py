@@ -12,7 +12,7 @@ from imgconv import notation
 from imgconv.api.pictures import format_of, save
 from imgconv.api.reading import Reading
 from imgconv.errors import ImgconvError, UsageError, counted, os_errors
-from imgconv.pipeline.parallel import ordered_map, worker_count
+from imgconv.pipeline.threads import ordered_map, worker_count
 from imgconv.read.text import PathLike
 from imgconv.view.colormaps import label_palette
 from imgconv.view.viewer import Picture, Viewer, merged_notes, tally_notes

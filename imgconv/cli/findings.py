@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from imgconv.api.inspect import ArrayInfo, Inspection, Statistics, thumbnails
@@ -35,7 +33,7 @@ def show(found: Inspection, tensors: list[Tensor], view: ViewOptions) -> None:
         )
         _facts(console, _array_facts(info, _BARS if console.encoding.startswith("utf") else _PLAIN_BARS))
         if info.min is not None:
-            console.print(Padding(_statistics(info), (0, 0, 0, 2), expand=False))
+            _facts(console, _statistics(info))
         _facts(console, (("warning", warning) for warning in info.warnings))
         if console.color_system and console.is_terminal and info.layout and (sheet := thumbnails(tensor, view)):
             from imgconv.cli.terminal import draw_sheet
@@ -78,26 +76,17 @@ def _array_facts(info: ArrayInfo, bars: str) -> Iterator[tuple[str, str]]:
         yield "histogram", f"{_number(info.min)} {shape} {_number(info.max)}"
 
 
-def _statistics(info: ArrayInfo) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="cyan")
-    for name in ("channel", "min", "max", "mean", "std", "NaN", "inf"):
-        table.add_column(
-            name,
-            justify="left" if name == "channel" else "right",
-            min_width=9 if name == "channel" else 0,
-            overflow="fold",
-        )
-    rows: list[tuple[str, Statistics]] = [("all", info)]
+def _statistics(info: ArrayInfo) -> Iterator[tuple[str, str]]:
+    owners: list[tuple[str, Statistics]] = [("all", info)]
     if len(info.channels) > 1:
-        rows += [(str(index), own) for index, own in enumerate(info.channels[:_MOST_CHANNELS])]
-    for name, own in rows:
-        table.add_row(name, *map(_number, (own.min, own.max, own.mean, own.std, own.nan, own.inf)))
+        owners += [(str(index), own) for index, own in enumerate(info.channels[:_MOST_CHANNELS])]
+    names = ["min", "max", "mean", "std", "NaN", "inf"]
+    rows = [names, *([_number(getattr(own, name.lower())) for name in names] for _, own in owners)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for lead, row in zip(["channel", *(name for name, _ in owners)], rows, strict=True):
+        yield lead, "  ".join(map(str.rjust, row, widths))
     if len(info.channels) > _MOST_CHANNELS:
-        table.caption, table.caption_justify = (
-            f"and {len(info.channels) - _MOST_CHANNELS:,} more channels in --json",
-            "left",
-        )
-    return table
+        yield "", f"and {len(info.channels) - _MOST_CHANNELS:,} more channels in --json"
 
 
 def _number(value: float | None) -> str:

@@ -1,5 +1,6 @@
 """The `imgconv` command: its group, and how every run ends."""
 
+import gc
 import os
 import signal
 import sys
@@ -108,6 +109,7 @@ def main() -> NoReturn:
     if "_IMGCONV_COMPLETE" in os.environ:
         cli.main(prog_name="imgconv")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads slow the start and spin beside ours
+    gc.set_threshold(20_000)  # imports and lists of names make many objects, and hardly any cycles
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
             signal.signal(getattr(signal, name), _stop)
@@ -126,10 +128,9 @@ def main() -> NoReturn:
             raise
         console.error(f"{type(error).__name__}: {error}. This is a bug in imgconv; IMGCONV_DEBUG=1 shows where.")
         code = _failure_code(sys.argv[1:])
-    if code:
-        # Python's own exit would wait for a worker's last image, and complain of what a closed pipe left unsent.
-        with suppress(OSError):
-            sys.stderr.flush()
-            sys.stdout.flush()
-        os._exit(code)
-    sys.exit(0)
+    # Python's own exit would free every name one by one, wait for a worker's last image, and complain of
+    # what a closed pipe left unsent. Every file is closed by now.
+    with suppress(OSError):
+        sys.stderr.flush()
+        sys.stdout.flush()
+    os._exit(code)

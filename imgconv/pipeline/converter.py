@@ -14,6 +14,7 @@ from imgconv.read.images import open_image
 from imgconv.read.pages import Group, check_size, groups, read_page, wanted_by
 from imgconv.read.source import Source
 from imgconv.recipe import Recipe
+from imgconv.transform.geometry import rows_read
 from imgconv.transform.sample import Hook, Transform
 
 Admit = Callable[[int], None]
@@ -49,6 +50,7 @@ class Converter:
         """Whether a worker process can do its job, and send back all that it makes."""
         self._plain = recipe.pages == "first" and not (recipe.page_range or recipe.draft or headers_only)
         self._by_header: dict[object, Sample] | None = {} if headers_only else None
+        self._crops = recipe.fit in ("crop", "cover")
         self._fixed_bytes = 16 * recipe.size[0] * recipe.size[1] if recipe.size else 0
 
     def chunk(self, sources: list[Source], admit: Admit = admit_all) -> Chunk:
@@ -121,7 +123,8 @@ class Converter:
             needed = pixels * file.pixel_bytes + (self._fixed_bytes or 16 * pixels)
             if self._plain and file.pages == 1 and not mask_path:  # most files: keep their path short
                 admit(needed)
-                yield Sample(*self.transform.sample((read_page(file, 0, self.wanted, losses),), losses, hook))
+                page = read_page(file, 0, self._wanted(file, hook) if self._crops else self.wanted, losses)
+                yield Sample(*self.transform.sample((page,), losses, hook))
                 return
             for group in groups(file, self.recipe, self._wanted(file, hook), losses):
                 admit(needed * len(group.indices))
@@ -131,13 +134,19 @@ class Converter:
             file.close()
 
     def _wanted(self, file: ImageFile, hook: Hook | None) -> Wanted:
-        if not self.recipe.draft or self.recipe.region or hook:
+        """What a decoder may leave out: the rows below a crop or, under `--draft`, the full scale."""
+        if self.recipe.region or hook:
             return self.wanted
-        step = -1 if file.orientation > 4 and self.recipe.orient else 1
-        width, height = (file.width, file.height)[::step]
-        placement = self.transform.placement((width, height))
-        width, height = (placement.first or placement.scaled)[::step]
-        return self.wanted._replace(draft=(width, height))
+        turned = file.orientation != 1 and self.recipe.orient
+        if self.recipe.draft:
+            step = -1 if turned and file.orientation > 4 else 1
+            width, height = (file.width, file.height)[::step]
+            placement = self.transform.placement((width, height))
+            width, height = (placement.first or placement.scaled)[::step]
+            return self.wanted._replace(draft=(width, height))
+        if not self._crops or turned or file.pages > 1 or self.recipe.color == "index":
+            return self.wanted
+        return self.wanted._replace(rows=rows_read(self.transform.placement((file.width, file.height)), file.height))
 
     def _converted(self, file: ImageFile, group: Group, losses: dict[str, int], hook: Hook | None) -> Sample:
         if self._by_header is None or file.pages > 1:

@@ -17,7 +17,7 @@ from imgconv.layouts import ImageShape
 from imgconv.manifest import Manifest, current_manifest, read_json
 from imgconv.page import dtype_named
 from imgconv.pipeline.chunks import Sample
-from imgconv.pipeline.parallel import ordered_map
+from imgconv.pipeline.threads import ordered_map
 from imgconv.read.archives import ArchiveReader
 from imgconv.read.source import Source
 from imgconv.read.tensors import open_tensor

@@ -1,51 +1,27 @@
 """An ordered, bounded queue of conversions. Threads suit photos; tiny images go to processes."""
 
-import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
-from imgconv import notation
 from imgconv.pipeline.budget import Budget
 from imgconv.pipeline.chunks import Chunk
 from imgconv.pipeline.converter import FULL_CHUNK, Converter
+from imgconv.pipeline.threads import keep_freed_memory, worker_count
 from imgconv.read.source import Source
 
 if TYPE_CHECKING:
     from imgconv.pipeline.processes import Processes
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 _CHUNK_WEIGHT = 1 << 23
 _CHUNK_SOURCES = 256
 _CHUNK_DATA = 1 << 22
 _TINY = 1 << 18
 _WORTH_FORKING, _WORTH_SPAWNING = 500, 10_000
-
-
-def worker_count(jobs: int | None) -> int:
-    if jobs is not None:
-        return min(notation.integer("-j", jobs), 1024)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def ordered_map(function: Callable[[T], R], items: Iterable[T], jobs: int) -> Generator[R, None, None]:
-    """Like `map`, on threads, with only a few results waiting at a time."""
-    executor = ThreadPoolExecutor(jobs)
-    pending: deque[Future[R]] = deque()
-    try:
-        for item in items:
-            pending.append(executor.submit(function, item))
-            if len(pending) > 2 * jobs:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        executor.shutdown(cancel_futures=True)
 
 
 class _Task(NamedTuple):
@@ -85,6 +61,7 @@ def convert_in_order(
     converter: Converter, sources: Iterable[Source], count: int | None, jobs: int, memory: int
 ) -> Generator[tuple[list[Source], Chunk], None, None]:
     """Each chunk with the sources that it dealt with, in their order."""
+    keep_freed_memory()
     feed = _Feed(sources)
     weight = 0
     # One worker needs no queue. With more, the first image that converts decides what kind they are.

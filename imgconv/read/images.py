@@ -69,6 +69,17 @@ def looks_like_image(head: bytes) -> bool:
     return _SIGNATURES.match(head, 0, _HEAD) is not None
 
 
+def is_image_file(path: str | os.PathLike[str]) -> bool:
+    """Whether a path is a regular file that starts as an image does."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb") as file:
+            return looks_like_image(file.read(_HEAD))
+    except OSError:
+        return False
+
+
 def _decoder(data: bytes) -> type[ImageFile]:
     if found := _SIGNATURES.match(data, 0, _HEAD):
         return _import(found.lastindex)

@@ -1,5 +1,6 @@
 """Where an image lands in the output: how it is scaled, cropped and padded."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from imgconv.errors import ImageError
 from imgconv.page import Array, Page
 from imgconv.recipe import Recipe
 from imgconv.transform.resize import Box, Size, resize
+
+_WIDEST_SUPPORT = 3  # Lanczos
 
 
 class Placement(NamedTuple):
@@ -59,6 +62,14 @@ def _centred(length: int, wanted: int, rounding: str) -> tuple[int, int, int]:
     if margin < 0:
         return 0, length, -margin // 2
     return round(margin / 2) if rounding == "even" else margin // 2, wanted, 0
+
+
+def rows_read(placement: Placement, height: int) -> int:
+    """How many rows from the top of the source can reach the output, under any filter."""
+    if placement.first:
+        return height
+    step = height / placement.scaled[1]
+    return math.ceil((placement.box[1] + placement.box[3]) * step + _WIDEST_SUPPORT * max(step, 1))
 
 
 def cut_region(page: Page, region: Box) -> Page:

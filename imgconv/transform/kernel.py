@@ -49,3 +49,17 @@ def look_up(pixels: Array, table: Array, out: Array) -> None:
         _kernel.look_up(pixels, table.view(np.uint16), out.view(np.uint16))
     else:
         _kernel.look_up(pixels, table, out)
+
+
+def unfilter_png(rows: bytes | bytearray, shape: tuple[int, int, int]) -> Array:
+    """The pixels of an 8-bit PNG from its inflated rows. There is no Python path: libpng is that."""
+    out = np.empty(shape, np.uint8)
+    _kernel.unfilter_png(rows, out)
+    return out
+
+
+def summarise(runs: Array) -> Array:
+    """Along the last axis of contiguous float32: the least, the greatest, the mean and the summed squares."""
+    out = np.empty((*runs.shape[:-1], 4))
+    _kernel.summarise(runs, out)
+    return np.moveaxis(out, -1, 0)

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgconv.page import Array, is_float
+from imgconv.transform import kernel
 from imgconv.view.axes import Frames
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-_PIECE = 1 << 21
-_CACHED = 1 << 16
+_PIECE = 1 << 22
+_CACHED = 1 << 18
 _KEPT = 1 << 17
 _WORTH_HASHING = 16
+_WORTH_THE_KERNEL = 256
 
 
 @dataclass
@@ -139,15 +141,8 @@ def measure(frames: Frames, mapper: Mapper = map, per_sample: bool = True) -> Me
         else:
             block = values.reshape(piece.samples, piece.channels, -1)
         with np.errstate(all="ignore"):
-            low, high = block.min(axis=2), block.max(axis=2)
-            return (
-                piece,
-                _moments(block, low.min(axis=0), high.max(axis=0)),
-                low.min(axis=1),
-                high.max(axis=1),
-                kept,
-                marks,
-            )
+            moments, low, high = _through_kernel(block) or _through_numpy(block)
+        return piece, moments, low.min(axis=1), high.max(axis=1), kept, marks
 
     spread = [np.empty(0)]
     lows, highs, marks = np.full(tracked, np.inf), np.full(tracked, -np.inf), np.zeros(tracked, np.uint64)
@@ -159,6 +154,24 @@ def measure(frames: Frames, mapper: Mapper = map, per_sample: bool = True) -> Me
             lows[own], highs[own] = np.minimum(lows[own], low), np.maximum(highs[own], high)
             marks[own] = marks[own] * np.uint64(0x9E3779B97F4A7C15) + np.array(found, np.uint64)
     return Measured(total, np.concatenate(spread), lows == highs, marks)
+
+
+def _through_kernel(block: Array) -> tuple[Moments, Array, Array] | None:
+    """The moments of samples x channels x values, and each run's least and greatest. None where it cannot."""
+    samples, channels, length = block.shape
+    if kernel.PATH == "python" or block.dtype != np.float32 or length < _WORTH_THE_KERNEL:
+        return None
+    low, high, means, squares = kernel.summarise(block)
+    if np.isnan(squares).any():
+        return None
+    mean, zeros = means.mean(axis=0), np.zeros(channels, np.int64)
+    squares = np.maximum(squares, 0).sum(axis=0) + length * np.square(means - mean).sum(axis=0)
+    return Moments(zeros + samples * length, mean, squares, low.min(axis=0), high.max(axis=0), zeros, zeros), low, high
+
+
+def _through_numpy(block: Array) -> tuple[Moments, Array, Array]:
+    low, high = block.min(axis=2), block.max(axis=2)
+    return _moments(block, low.min(axis=0), high.max(axis=0)), low, high
 
 
 def _moments(block: Array, low: Array, high: Array) -> Moments:
@@ -173,21 +186,25 @@ def _moments(block: Array, low: Array, high: Array) -> Moments:
         low = block.min(axis=(0, 2), where=finite, initial=np.inf)
         high = block.max(axis=(0, 2), where=finite, initial=-np.inf)
         return Moments(count, mean, squares, low, high, nan, samples * length - count - nan)
-    # Sums are taken about a number near the mean, so that a large mean does not swallow a small spread.
-    centre = block[:: samples // 8 + 1, :, :: length // 64 + 1].mean(axis=(0, 2), dtype=np.float64)
-    centre = np.where(low == high, low, centre)
+    # A large mean would swallow a small spread, so then the sums are taken about a number near it.
+    probe = block[:: samples // 8 + 1, :, :: length // 64 + 1].astype(np.float64)
+    centre = probe.mean(axis=(0, 2))
+    centre[np.abs(centre) < 16 * probe.std(axis=(0, 2))] = 0
+    centre = np.where(low == high, low, centre).astype(np.float64)
     sums, squares = np.zeros(channels), np.zeros(channels)
     across = min(length, max(1, _CACHED // channels))
     down = max(1, _CACHED // (channels * across))
-    scratch, ones = np.empty((channels, down * across)), np.ones(down * across)
+    scratch, ones = np.empty(channels * down * across), np.ones(down * across)
     for sample in range(0, samples, down):
         for at in range(0, length, across):
             part = block[sample : sample + down, :, at : at + across].swapaxes(0, 1)
-            moved = scratch[:, : part[0].size]
+            moved = scratch[: part.size].reshape(channels, -1)
             np.copyto(moved.reshape(part.shape), part)
-            moved -= centre[:, None]
-            sums += moved @ ones[: moved.shape[1]]
-            squares += np.vecdot(moved, moved)
+            if centre.any():
+                moved -= centre[:, None]
+            sums += np.dot(moved, ones[: moved.shape[1]])
+            # np.dot releases the GIL, and np.vecdot does not for so few rows.
+            squares += [np.dot(row, row) for row in moved] if channels <= 8 else np.vecdot(moved, moved)
     count = samples * length
     return Moments(
         zeros + count,

@@ -12,7 +12,6 @@ from imgconv.page import Array
 
 _DEPTHS = {"png": (8, 16), "tiff": (8, 16, 32)}
 _LONGEST_SIDES = {"jpg": 65500, "webp": 16383, "png": 1_000_000}
-_FLAT = 0.3
 
 
 @dataclass(frozen=True)
@@ -52,15 +51,13 @@ class Encoder:
         return self._through_pillow(plain, palette)
 
     def _png(self, pixels: Array) -> bytes:
-        from imagecodecs import PNG, png_encode
+        from imagecodecs import png_encode
 
-        if self.compression is not None:
-            return bytes(png_encode(pixels, self.compression))
-        fast = bytes(png_encode(pixels, 1, strategy=PNG.STRATEGY.RLE, filter=PNG.FILTER.SUB))
-        if len(fast) > _FLAT * pixels.nbytes:
-            return fast
-        # A drawing or a mask repeats itself from row to row, which runs alone miss. It deflates quickly.
-        return min(fast, bytes(png_encode(pixels, 6)), key=len)
+        from imgconv.write.png import encode_png
+
+        if self.compression is None:
+            return encode_png(np.atleast_3d(pixels))
+        return bytes(png_encode(pixels, self.compression))  # libpng tries every filter on every row
 
     def _tiff(self, pixels: Array) -> bytes:
         import tifffile

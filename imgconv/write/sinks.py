@@ -16,7 +16,7 @@ from imgconv.write.c_header import write_header
 from imgconv.write.names import output_names
 from imgconv.write.npy import header, write_npy, write_npz
 from imgconv.write.safetensors import write_safetensors
-from imgconv.write.staging import Staging
+from imgconv.write.staging import Staging, preallocate
 from imgconv.write.streams import Contents, Stack, Stream, as_bytes
 
 KINDS = {".npy": "npy", ".npz": "npz", ".safetensors": "safetensors", ".raw": "raw", ".bin": "raw", ".h": "h"}
@@ -113,6 +113,7 @@ def _stacked(output: Output, contents: Contents, recipe: Recipe | None, staging:
         stack = Stack(contents, lambda: staging.temporary(area))
         if not output.compress:
             staging.require(area, (contents.count or contents.expected) * stack.sample_bytes)
+            preallocate(file, (contents.count or 0) * stack.main.sample_bytes)
         if kind == "npz":
             return write_npz(file, stack, output.compress, output.manifest)
         others: dict[str, Stream] = {}

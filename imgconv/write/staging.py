@@ -112,6 +112,18 @@ class Staging:
             self._made.append(folder)
 
 
+def preallocate(file: BinaryIO, size: int) -> None:
+    """Linux writes a file faster when its blocks are already there.
+
+    This is the bare call: os.posix_fallocate would write every block where a file system lacks it.
+    """
+    if sys.platform == "linux" and size > 1 << 24:
+        import ctypes
+
+        keep_size = 1
+        ctypes.CDLL(None).fallocate(file.fileno(), keep_size, ctypes.c_int64(0), ctypes.c_int64(size))
+
+
 def protect(targets: Iterable[str | os.PathLike[str]], inputs: Iterable[str | os.PathLike[str]]) -> None:
     """Refuse targets that are inputs, under whatever name."""
     existing = {identity: target for target in targets if (identity := _identity(target))}

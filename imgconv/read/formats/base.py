@@ -21,6 +21,8 @@ class Wanted(NamedTuple):
     icc: bool = False
     draft: tuple[int, int] | None = None
     """A stored size that is enough, for a decoder that can save work by stopping there."""
+    rows: int | None = None
+    """How many stored rows, from the top, will be looked at. The others may be left undefined."""
 
 
 class ImageFile:

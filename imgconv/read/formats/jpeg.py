@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import imagecodecs
+import numpy as np
 
 from imgconv.errors import ImageError
 from imgconv.page import Page
@@ -18,6 +19,8 @@ _MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SCAN, _EXIF_OR_XMP, _ICC_OR_MPF = 0xDA, 0xE1, 0xE2
 _XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([1-8])')
+_BASELINE = 0xC0
+_UPSAMPLING_REACH = 4
 _END = b"\xff\xd9"
 
 
@@ -42,6 +45,7 @@ class Jpeg(ImageFile):
                 break
             if marker in _FRAMES:
                 self.bits, self.height, self.width, self.components = struct.unpack_from(">BHHB", data, start)
+                self.height_at = start + 1 if marker == _BASELINE else None
             elif marker == _EXIF_OR_XMP:
                 if data.startswith(b"Exif\0", start):
                     exif = exif or exif_orientation(data[start + 6 : position])
@@ -79,4 +83,14 @@ class Jpeg(ImageFile):
         reduced = wanted.draft and self.width >= 2 * wanted.draft[0] and self.height >= 2 * wanted.draft[1]
         if self.index or self.components == 4 or (reduced and self.bits == 8):
             return self._pillow.decode(wanted)
+        if wanted.rows and wanted.rows + _UPSAMPLING_REACH < self.height and self.height_at and self.bits == 8:
+            return self._top(wanted.rows + _UPSAMPLING_REACH, self.height_at)
         return Page.of(imagecodecs.jpeg8_decode(self.data), False, self.bits)
+
+    def _top(self, rows: int, height_at: int) -> Page:
+        """Told that the picture is shorter, libjpeg stops there, with the same pixels above."""
+        shorter = bytearray(self.data)
+        shorter[height_at : height_at + 2] = rows.to_bytes(2)
+        pixels = np.empty((self.height, self.width, self.components), np.uint8)
+        imagecodecs.jpeg8_decode(shorter, out=pixels[:rows])
+        return Page.of(pixels, False)

@@ -1,4 +1,4 @@
-"""PNG at full depth through libpng. Pillow takes palette indices and an animation's later frames."""
+"""PNG. The kernel takes plain 8-bit files, Pillow palette indices and later frames, and libpng the rest."""
 
 import struct
 import zlib
@@ -8,27 +8,30 @@ from typing import TYPE_CHECKING
 import imagecodecs
 
 from imgconv.errors import ImageError
-from imgconv.page import Page
+from imgconv.page import Array, Page
 from imgconv.read.formats.base import TRUNCATED, ImageFile, Wanted, exif_orientation
+from imgconv.transform import kernel
 
 if TYPE_CHECKING:
     from imgconv.read.formats.pillow import PillowFile
 
-_HEADER = struct.Struct(">IIBB")
+_HEADER = struct.Struct(">IIBB2xB")
 _CHUNK = struct.Struct(">I4s")
 _GRAY, _PALETTE = 0, 3
+_CHANNELS = {0: 1, 2: 3, 4: 2, 6: 4}
 _MAX_PROFILE = 1 << 24
 
 
 class Png(ImageFile):
     format = "PNG"
     index = 0
+    pixel_bytes = 8
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.width, self.height, self.bits, self.kind = _HEADER.unpack_from(data, 16)
-        if self.bits == 16:
-            self.pixel_bytes = 8
+        self.width, self.height, self.bits, self.kind, interlaced = _HEADER.unpack_from(data, 16)
+        self.plain = self.bits == 8 and not interlaced and self.kind in _CHANNELS
+        self.pieces: list[slice] = []
         if self.kind == _PALETTE:
             self.mode = "palette"
         position, last = 33, len(data) - 12
@@ -36,7 +39,9 @@ class Png(ImageFile):
             length, name = _CHUNK.unpack_from(data, position)
             if name == b"IEND":
                 return
-            if name != b"IDAT":
+            if name == b"IDAT":
+                self.pieces.append(slice(position + 8, position + 8 + length))
+            else:
                 self._note(name, position + 8, position + 8 + length)
             position += length + 12
         if position > len(data):
@@ -45,6 +50,8 @@ class Png(ImageFile):
     def _note(self, name: bytes, start: int, end: int) -> None:
         if name == b"eXIf":
             self.orientation = exif_orientation(self.data[start:end]) or 1
+        elif name == b"tRNS":
+            self.plain = False
         elif name == b"acTL":
             self.pages = self._pillow.pages
         elif name == b"iCCP":
@@ -70,7 +77,18 @@ class Png(ImageFile):
         if self.index or (wanted.indices and self.kind == _PALETTE):
             self._pillow.seek(self.index)
             return self._pillow.decode(wanted)
+        if self.plain and kernel.PATH != "python":
+            return Page.of(self._through_kernel())
         pixels = imagecodecs.png_decode(self.data)
         if wanted.indices and self.kind == _GRAY and self.bits < 8:
             pixels //= 255 // (2**self.bits - 1)
         return Page.of(pixels)
+
+    def _through_kernel(self) -> Array:
+        shape = (self.height, self.width, _CHANNELS[self.kind])
+        packed = b"".join(map(self.data.__getitem__, self.pieces))
+        try:
+            rows = imagecodecs.deflate_decode(packed, out=self.height * (self.width * shape[2] + 1))
+            return kernel.unfilter_png(rows, shape)
+        except (RuntimeError, ValueError):  # libpng decides whether the oddity is harmless, and names it if not
+            return imagecodecs.png_decode(self.data)

@@ -66,4 +66,14 @@ int make_taps(Taps *taps, int filter, Axis axis, int mirrored);
 int resample(Image in, Image out, Axis x, Axis y, int filter, int vertical_first, const Loops *loops);
 int resample_cv_linear(Image in, Image out, Axis x, Axis y);
 
+/* PNG rows, each led by its filter's number, to pixels of 1 to 4 bytes. Returns -1 for an unknown filter. */
+int unfilter(const uint8_t *in, Image out);
+
+/* `squares` is the sum of squared distances from the mean. A NaN or an infinity makes it NaN. */
+typedef struct {
+    double low, high, mean, squares;
+} Summary;
+
+Summary summarise(const char *floats, ptrdiff_t length);
+
 #endif

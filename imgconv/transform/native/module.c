@@ -69,19 +69,33 @@ static PyObject *resize(PyObject *module, PyObject *args) {
     return result;
 }
 
-/* Inlined with a constant `size`, so that each memcpy is one move. */
-static inline void look_up_all(const Py_buffer *from, const char *table, const Py_buffer *to, size_t size) {
-    const Py_ssize_t width = from->shape[1], in_step = from->strides[1], out_step = to->strides[1];
+typedef struct {
+    const uint8_t *in;
+    const char *entries;
+    char *out;
+    Py_ssize_t width;
+} Line;
+
+/* Inlined with constant steps and size, each memcpy is one move and each address one addition. */
+static inline void look_up_line(Line line, Py_ssize_t in_step, Py_ssize_t out_step, size_t size) {
+    for (; line.width >= 8; line.width -= 8, line.in += 8 * in_step, line.out += 8 * out_step)
+        for (int k = 0; k < 8; k++) memcpy(line.out + k * out_step, line.entries + line.in[k * in_step] * size, size);
+    for (Py_ssize_t k = 0; k < line.width; k++)
+        memcpy(line.out + k * out_step, line.entries + line.in[k * in_step] * size, size);
+}
+
+static void look_up_all(const Py_buffer *from, const char *table, const Py_buffer *to) {
+    const Py_ssize_t size = to->itemsize, in_step = from->strides[1], out_step = to->strides[1];
     for (Py_ssize_t row = 0; row < from->shape[0]; row++) {
         for (Py_ssize_t c = 0; c < from->shape[2]; c++) {
-            const uint8_t *in = (const uint8_t *)from->buf + row * from->strides[0] + c * from->strides[2];
-            char *out = (char *)to->buf + row * to->strides[0] + c * to->strides[2];
-            const char *entries = table + (size_t)c * 256 * size;
-            Py_ssize_t i = 0;
-            for (; i + 8 <= width; i += 8)
-                for (int k = 0; k < 8; k++)
-                    memcpy(out + (i + k) * out_step, entries + in[(i + k) * in_step] * size, size);
-            for (; i < width; i++) memcpy(out + i * out_step, entries + in[i * in_step] * size, size);
+            Line line = {(const uint8_t *)from->buf + row * from->strides[0] + c * from->strides[2],
+                         table + c * 256 * size, (char *)to->buf + row * to->strides[0] + c * to->strides[2],
+                         from->shape[1]};
+            if (size == 4 && in_step == 3 && out_step == 4) look_up_line(line, 3, 4, 4); /* RGB to float planes */
+            else if (size == 4) look_up_line(line, in_step, out_step, 4);
+            else if (size == 1) look_up_line(line, in_step, out_step, 1);
+            else if (size == 2) look_up_line(line, in_step, out_step, 2);
+            else look_up_line(line, in_step, out_step, 8);
         }
     }
 }
@@ -95,10 +109,7 @@ static PyObject *look_up_views(const Py_buffer *from, const Py_buffer *table, co
     if (table->len / (256 * size) != from->shape[2]) return refuse("the table must have 256 items per channel");
 
     Py_BEGIN_ALLOW_THREADS
-    if (size == 1) look_up_all(from, table->buf, to, 1);
-    if (size == 2) look_up_all(from, table->buf, to, 2);
-    if (size == 4) look_up_all(from, table->buf, to, 4);
-    if (size == 8) look_up_all(from, table->buf, to, 8);
+    look_up_all(from, table->buf, to);
     Py_END_ALLOW_THREADS
     return Py_BuildValue("");
 }
@@ -117,12 +128,62 @@ static PyObject *look_up(PyObject *module, PyObject *args) {
     return result;
 }
 
+static PyObject *unfilter_views(const Py_buffer *from, const Py_buffer *to) {
+    if (!is_image(to) || !has_packed_rows(to, 0) || to->shape[2] > 4)
+        return refuse("the target must be H x W x C bytes, not empty, with C up to 4");
+    if (from->len != to->len + to->shape[0]) return refuse("the rows do not have the target's size");
+    int status;
+    Py_BEGIN_ALLOW_THREADS
+    status = unfilter(from->buf, image_of(to));
+    Py_END_ALLOW_THREADS
+    return status == 0 ? Py_BuildValue("") : refuse("a row has an unknown filter");
+}
+
+static PyObject *summarise_views(const Py_buffer *from, const Py_buffer *to) {
+    Py_ssize_t count = to->len / (Py_ssize_t)sizeof(Summary), floats = from->len / (Py_ssize_t)sizeof(float);
+    if (count < 1 || floats < count || floats % count != 0)
+        return refuse("the source must be one equal run of float32 for every four float64 of the target");
+    Py_BEGIN_ALLOW_THREADS
+    for (Py_ssize_t run = 0; run < count; run++) {
+        Summary found = summarise((const char *)from->buf + run * (floats / count) * sizeof(float), floats / count);
+        memcpy((char *)to->buf + run * sizeof found, &found, sizeof found);
+    }
+    Py_END_ALLOW_THREADS
+    return Py_BuildValue("");
+}
+
+/* Calls `work` with a contiguous source and a writable target. */
+static PyObject *with_views(PyObject *args, int target_flags, PyObject *(*work)(const Py_buffer *, const Py_buffer *)) {
+    PyObject *source, *target, *result = NULL;
+    Py_buffer from = {0}, to = {0};
+    if (PyArg_ParseTuple(args, "OO", &source, &target) && PyObject_GetBuffer(source, &from, PyBUF_SIMPLE) == 0 &&
+        PyObject_GetBuffer(target, &to, target_flags) == 0)
+        result = work(&from, &to);
+    PyBuffer_Release(&from);
+    PyBuffer_Release(&to);
+    return result;
+}
+
+static PyObject *unfilter_png(PyObject *module, PyObject *args) {
+    (void)module;
+    return with_views(args, PyBUF_STRIDED, unfilter_views);
+}
+
+static PyObject *summarise_runs(PyObject *module, PyObject *args) {
+    (void)module;
+    return with_views(args, PyBUF_WRITABLE, summarise_views);
+}
+
 static PyMethodDef methods[] = {
     {"resize", resize, METH_VARARGS,
      "resize(source, target, scaled, corner, filter, vertical_first, simd)\n\n"
      "Fill target with the window at corner (x, y) of source scaled to (width, height)."},
     {"look_up", look_up, METH_VARARGS,
      "look_up(source, table, target)\n\ntarget[y, x, c] = table[c, source[y, x, c]]"},
+    {"unfilter_png", unfilter_png, METH_VARARGS,
+     "unfilter_png(rows, target)\n\nFill target from the inflated rows of an 8-bit PNG."},
+    {"summarise", summarise_runs, METH_VARARGS,
+     "summarise(source, target)\n\nThe least, greatest, mean and summed squares of each run of float32."},
     {NULL, NULL, 0, NULL},
 };
 
