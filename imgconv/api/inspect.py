@@ -112,9 +112,8 @@ class Expectations:
             with np.errstate(over="ignore"):
                 low, high = np.array(self.range).astype(dtype).astype(float) if is_float(dtype) else self.range
             if info.min is not None and info.max is not None and not low <= info.min <= info.max <= high:
-                found.append(
-                    f"expected range {notation.spell(self.range, ':')}, but its values span {info.min:.7g}:{info.max:.7g}"
-                )
+                wanted = notation.spell(self.range, ":")
+                found.append(f"expected range {wanted}, but its values span {info.min:.7g}:{info.max:.7g}")
         if (self.finite or self.range) and (info.nan or info.inf):
             found.append(f"expected finite values, but it has {info.nan:,} NaN and {info.inf:,} infinite")
         return [f"{info.file}: {failure}" for failure in found]

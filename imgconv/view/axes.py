@@ -10,6 +10,7 @@ from imgconv import layouts
 from imgconv.errors import ImgconvError
 from imgconv.layouts import ImageShape
 from imgconv.page import Array
+from imgconv.recipe import Recipe
 from imgconv.tensor import Tensor, fit_shape, joined
 from imgconv.view.options import ViewOptions
 
@@ -87,6 +88,8 @@ def find_axes(tensor: Tensor, options: ViewOptions) -> Frames:
         image = ImageShape(channels, 1, *options.recipe.size[::-1])
         if tensor.size and tensor.size % image.size == 0:
             return Frames(tensor, options.recipe.layout, tensor.size // image.size, image)
+    if layout is None and options.recipe and _fits(options.recipe, shape):
+        layout = options.recipe.layout
     guessed = layout is None
     if layout is None and len(shape) == 1 and (folded := _fold(tensor)):
         tensor, shape = tensor.reshaped(folded), folded
@@ -109,6 +112,12 @@ def find_axes(tensor: Tensor, options: ViewOptions) -> Frames:
     if layouts.folds_pixels(layout) and (side := math.isqrt(width)) ** 2 == width:
         height = width = side
     return Frames(tensor, layout, lengths.get("n", 1), ImageShape(channels, depth, height, width), guessed)
+
+
+def _fits(recipe: Recipe, shape: tuple[int, ...]) -> bool:
+    """Whether a shape could have come from this recipe as it stands."""
+    channels = shape[recipe.layout.index("c")] if len(shape) == len(recipe.layout) and "c" in recipe.layout else None
+    return channels is not None and channels in ((3, 4) if recipe.color[:3] in ("rgb", "bgr") else (1,))
 
 
 def _reshaped(tensor: Tensor, shape: tuple[int, ...] | None) -> tuple[Tensor, bool]:

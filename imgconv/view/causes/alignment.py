@@ -9,9 +9,13 @@ import numpy as np
 from imgconv.page import Array
 from imgconv.view.axes import Frames
 
+Pair = tuple[int, int]
+"""A sample of A, and the sample of B that it is compared with."""
+
 MOST_SHIFT = 3
-_POINTS = 2048
+_POINTS = 1024
 _MOST_MATCHED = 4
+_CLOSE = 1.5  # in the logarithm of what a correlation leaves unexplained
 
 READINGS = ("declared", "other order", "transposed twice", "width for height")
 TURNS = (
@@ -65,7 +69,7 @@ class Alignment(NamedTuple):
         reread = (self.a_reading, self.b_reading) != ("declared", "declared")
         return reread + bool(self.turn) + 0.01 * self.turn + any(self.shift) * 1.1 + bool(self.order)
 
-    def apply(self, a: Frames, b: Frames, pair: tuple[int, int]) -> tuple[Array, Array]:
+    def apply(self, a: Frames, b: Frames, pair: Pair) -> tuple[Array, Array]:
         """The part that both samples show, as two float64 C x H x W arrays."""
         one = read(a, pair[0], self.a_reading)
         other = turned(read(b, pair[1], self.b_reading), self.turn)
@@ -86,13 +90,16 @@ def _filled(planes: Array) -> Array:
 
 def standardised(values: Array) -> Array:
     """Along the last axis: no mean, and a length of 1, or of 0 for a constant."""
-    values = np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)
-    flat = values.min(axis=-1, keepdims=True) == values.max(axis=-1, keepdims=True)
+    values = values.astype(np.float64)
+    if not np.isfinite(values.sum()):
+        np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+    values -= values[..., :1].copy()  # so that a constant becomes exactly zero
     values -= values.mean(axis=-1, keepdims=True)
-    return np.asarray(np.where(flat, 0, values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), 1e-300)))
+    values /= np.maximum(np.sqrt(np.vecdot(values, values)), 1e-300)[..., None]
+    return values
 
 
-def likely_alignments(a: Frames, b: Frames, pair: tuple[int, int], most: int = 4) -> Iterator[Alignment]:
+def likely_alignments(a: Frames, b: Frames, pair: Pair, most: int = 4) -> Iterator[Alignment]:
     """The plain alignment, then those under which the two samples correlate best."""
     scored: list[tuple[float, Alignment]] = []
     readings = READINGS if a.image.channels > 1 else (READINGS[0], READINGS[3])
@@ -106,8 +113,9 @@ def likely_alignments(a: Frames, b: Frames, pair: tuple[int, int], most: int = 4
                 for score, shift in _best_shifts(one, turned(other, turn)):
                     found = Alignment(a_reading, b_reading, turn, shift)
                     scored.append((np.log(1 - min(score, 1) + 1e-9) + 0.1 * found.cost, found))
-    ranked = [found for _, found in sorted(scored)]
-    best = [found for found in ranked if found == Alignment()] + ranked[:most]
+    scored.sort()
+    best = [found for _, found in scored if found == Alignment()]
+    best += [found for score, found in scored[:most] if score < scored[0][0] + _CLOSE]
     for found in dict.fromkeys([*best, *(found._replace(shift=(0, 0)) for found in best)]):
         yield found
         for order in _orders(*found.apply(a, b, pair)):
@@ -119,17 +127,14 @@ def _best_shifts(one: Array, other: Array) -> list[tuple[float, tuple[int, int]]
     height, width = one.shape[1:]
     down, right = (MOST_SHIFT if side >= 4 * MOST_SHIFT else 0 for side in (height, width))
     inner = (height - 2 * down) * (width - 2 * right)
-    points = np.arange(inner) if inner <= _POINTS else np.random.default_rng(0).integers(inner, size=_POINTS)
-    rows, columns = points // (width - 2 * right) + down, points % (width - 2 * right) + right
-    shifts = np.array(list(product(range(-right, right + 1), range(-down, down + 1))))
-    kept = slice(_MOST_MATCHED)
-    ours = standardised(one[kept, rows, columns])
-    theirs = standardised(other[kept, rows + shifts[:, 1:], columns + shifts[:, :1]])
-    live = max(int(ours.any(axis=1).sum()), 1)
-    scores = np.abs(theirs @ ours.T).max(axis=0).sum(axis=1) / live
-    return [
-        (float(scores[i]), (int(shifts[i, 0]), int(shifts[i, 1]))) for i in {len(shifts) // 2, int(scores.argmax())}
-    ]
+    points = np.arange(inner) if inner <= _POINTS else np.sort(np.random.default_rng(0).integers(inner, size=_POINTS))
+    places = (points // (width - 2 * right) + down) * width + points % (width - 2 * right) + right
+    shifts = list(product(range(-right, right + 1), range(-down, down + 1)))
+    moved = places + np.array([y * width + x for x, y in shifts])[:, None]
+    ours = standardised(np.stack([plane.reshape(-1)[places] for plane in one[:_MOST_MATCHED]]))
+    theirs = standardised(np.stack([plane.reshape(-1)[moved] for plane in other[:_MOST_MATCHED]]))
+    scores = np.abs(theirs @ ours.T).max(axis=0).sum(axis=1) / max(int(ours.any(axis=1).sum()), 1)
+    return [(float(scores[index]), shifts[index]) for index in {len(shifts) // 2, int(scores.argmax())}]
 
 
 def _orders(one: Array, other: Array) -> set[tuple[int, ...]]:
