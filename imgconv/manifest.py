@@ -208,6 +208,8 @@ def current_manifest(output: Path) -> Manifest | None:
         return None
     if output.suffix.lower() == ".npz" and output.is_file():
         return manifest if describes(manifest, output) else None
+    if output.is_file() and output.name not in manifest.files:  # copied with its array, it names the original
+        return None
     folder = manifest_path(output).parent
     return manifest if all(is_unchanged(folder / name, mark) for name, mark in manifest.files.items()) else None
 

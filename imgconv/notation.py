@@ -120,7 +120,9 @@ def subscripts(text: str) -> list[int | slice]:
     ]
 
 
-def select(flag: str, text: str | None, count: int, nouns: str) -> Sequence[int]:
+def select(
+    flag: str, text: str | None, count: int, nouns: str, error: type[ImgconvError] = ImgconvError
+) -> Sequence[int]:
     """The indices that a selection keeps of `count` things. As in Python, a range stops at the end."""
     if text is None:
         return range(count)
@@ -131,7 +133,7 @@ def select(flag: str, text: str | None, count: int, nouns: str) -> Sequence[int]
         else:
             kept.append(range(part % count, part % count + 1) if -count <= part < count else range(0))
         if not kept[-1]:
-            raise ImgconvError(f"{flag} {text} is outside the {nouns} here, which are 0 to {count - 1}.")
+            raise error(f"{flag} {text} is outside the {nouns} here, which are 0 to {count - 1}.")
     return kept[0] if len(kept) == 1 else [index for part in kept for index in part]
 
 

@@ -1,5 +1,6 @@
 """What the tests share: the public files, made-up images, and the plain Pillow script to compare with."""
 
+import importlib.util
 import io
 import json
 import subprocess
@@ -91,3 +92,24 @@ def snapshot(folder):
 def process(*arguments, **options):
     """Run the command in a process of its own, for what only a real process shows."""
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, timeout=120, **options)
+
+
+def manifest(output):
+    return json.loads(Path(f"{output}.json").read_text())
+
+
+def to_tensor(images):
+    """HWC bytes as torchvision's ToTensor stacks them."""
+    return np.stack(list(images)).transpose(0, 3, 1, 2).astype(np.float32) / np.float32(255)
+
+
+def picture(path):
+    return np.asarray(Image.open(path))
+
+
+def script(path):
+    """A module from a script of this project."""
+    spec = importlib.util.spec_from_file_location(Path(path).stem, ROOT / path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -51,10 +51,8 @@ class BuildFiles:
             with staging.create(self.list_file) as file:
                 file.writelines(os.fsencode(path) + b"\n" for path in paths)
         if self.depfile:
-            own = os.path.abspath(output.path)
-            folders = [path for path in self.dataset.folders() if not Path(os.path.abspath(path)).is_relative_to(own)]
             with staging.create(self.depfile) as file:
-                if unreadable := write_rule(file, self.targets, self.dataset, folders):
+                if unreadable := write_rule(file, self.targets, self.dataset, self.dataset.folders()):
                     names = listed([repr(name) for name in unreadable])
                     self.notes.append(f"make cannot read the name {names}, so {self.depfile} always rebuilds")
 

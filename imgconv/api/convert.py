@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Sized
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from imgconv import choices, layouts, notation
@@ -20,11 +19,13 @@ from imgconv.read.archives import ArchiveReader
 from imgconv.read.listing import as_paths, find_sources
 from imgconv.read.text import PathLike
 from imgconv.recipe import Recipe
-from imgconv.write.sinks import Output
+from imgconv.write.output import Output
 from imgconv.write.staging import protect
 
 if TYPE_CHECKING:
     from imgconv.read.classes import Classes
+
+_LARGEST_HELD_SAMPLE = 200
 
 
 def convert(
@@ -103,12 +104,14 @@ def convert(
         ),
     )
     paths = as_paths(inputs)
-    dataset = Dataset(find_sources(paths, files_from, stream=not (sharded or incremental)), depends_on)
+    count = None if sample is None else notation.integer("--sample", sample)
+    # A sample of a compressed tar waits in memory for the archive's end. A large one takes a second pass instead.
+    in_one_pass = not (sharded or incremental) and (count or 0) <= _LARGEST_HELD_SAMPLE
+    dataset = Dataset(find_sources(paths, files_from, stream=in_one_pass), depends_on)
     if labels:
         dataset.add_labels(labels, classes, name_column, label_column)
     if masks:
         dataset.add_masks(masks)
-    count = None if sample is None else notation.integer("--sample", sample)
     sources = dataset.sources(count, notation.integer("--seed", seed, least=-(2**53)), job.tolerance.skip)
     total = len(sources) if isinstance(sources, Sized) else None
     if total == 0:
@@ -117,7 +120,7 @@ def convert(
     build = BuildFiles(job, os.fspath(output), dataset, depfile, list_file, sharded)
     at_risk = dataset.at_risk(build.likely_targets())
     protect(build.likely_targets(), at_risk)
-    work = Work(sources, dataset.labels if labels else None, at_risk, also_stage=build.stage)
+    work = Work(sources, labels=dataset.labels if labels else None, protected=at_risk, also_stage=build.stage)
     work.progress = progress and (lambda more: progress(more, total))
     if shard_size is None:
         report, losses = _convert_whole(job, work)
@@ -147,12 +150,23 @@ def _refuse_if(*rules: tuple[object, str]) -> None:
 def _convert_whole(job: Job, work: Work) -> tuple[Report, Losses]:
     with closing(ArchiveReader()) as reader:
         outcome = run(job, work, reader)
-    manifest, recipe = outcome.manifest, job.recipe
-    shape = None if manifest.shape is None else tuple(manifest.shape)
+    manifest = outcome.manifest
     report = Report(
-        Path(job.output.path).as_posix(), len(manifest.names), shape, manifest.dtype, recipe.layout, recipe.color,
-        recipe.bounds, outcome.size_on_disk(job), outcome.converted, outcome.reused, manifest.skipped,
-        classes=manifest.classes, class_counts=manifest.class_counts(), dry_run=job.dry_run,
+        output=job.output.path.as_posix(),
+        count=len(manifest.names),
+        shape=None if manifest.shape is None else tuple(manifest.shape),
+        dtype=manifest.dtype,
+        layout=job.recipe.layout,
+        color=job.recipe.color,
+        range=job.recipe.bounds,
+        bytes=outcome.size_on_disk(job),
+        converted=outcome.converted,
+        reused=outcome.reused,
+        up_to_date=outcome.up_to_date,
+        skipped=manifest.skipped,
+        classes=manifest.classes,
+        class_counts=manifest.class_counts(),
         files=[path.as_posix() for path in outcome.files(job)],
-    )  # fmt: skip
+        dry_run=job.dry_run,
+    )
     return report, outcome.losses

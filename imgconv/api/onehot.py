@@ -23,6 +23,7 @@ from imgconv.read.text import PathLike
 from imgconv.tensor import Tensor
 from imgconv.transform.onehot import IGNORED, one_hot
 from imgconv.write import sinks
+from imgconv.write.output import Output
 from imgconv.write.staging import Staging
 from imgconv.write.streams import Batch, Contents
 
@@ -82,7 +83,7 @@ class OneHot:
 
 
 def write_labels(output: PathLike, contents: Contents, inputs: list[str], fsync: bool) -> None:
-    target = sinks.Output.parse(output, fsync=fsync)
+    target = Output.parse(output, fsync=fsync)
     if target.kind == "folder":
         raise UsageError("labels are written as one array. Name a file, such as -o labels.npy.")
     with Staging(inputs, fsync) as staging:

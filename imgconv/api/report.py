@@ -21,6 +21,8 @@ class Report:
     converted: int = 0
     reused: int = 0
     """Input files that an earlier run had already converted."""
+    up_to_date: bool = False
+    """Whether no array had to be written."""
     skipped: list[dict[str, str]] = field(default_factory=list)
     ignored: dict[str, int] = field(default_factory=dict)
     """Files that are not images, by extension."""

@@ -12,6 +12,7 @@ from imgconv.manifest import Manifest
 from imgconv.pipeline.collector import nothing_converted
 from imgconv.pipeline.job import Job, Work
 from imgconv.pipeline.shards import Plan, Summary, Writer, index_path, parse_part
+from imgconv.write.scratch import sweep
 from imgconv.write.staging import Staging, protect
 
 
@@ -20,11 +21,11 @@ def convert_in_shards(
 ) -> tuple[Report, Losses]:
     share = parse_part(part)
     plan = Plan(job, work, notation.integer("--shard-size", shard_size))
-    protect(map(plan.path, range(plan.count)), work.inputs)
+    protect(map(plan.path, range(plan.count)), work.protected)
     summaries: list[Summary] = []
     skipped: list[dict[str, str]] = []
     first = None
-    with Staging(work.inputs, job.output.fsync) as staging:
+    with Staging(work.protected, job.output.fsync) as staging:
         if not job.dry_run:
             staging.temporary(job.output.folder)  # makes the folder, for workers to find
         for summary in _written(plan, work, share, None if job.dry_run else scheduler):
@@ -41,6 +42,7 @@ def convert_in_shards(
                 work.also_stage(Manifest(job.recipe), staging)
             plan.stage_index(staging)
             staging.commit(plan.leftovers())
+            sweep(job.output.folder)  # what a killed worker left
 
     summaries.sort(key=lambda summary: (len(summary.path.name), summary.path.name))
     losses, counts = Losses(), Counter[str]()
@@ -54,6 +56,7 @@ def convert_in_shards(
     shape, dtype = ((count, *first.shape), first.dtype) if first else (None, None)
     report = Report(index, count, shape, dtype, recipe.layout, recipe.color, recipe.bounds, size)
     report.converted, report.reused, report.dry_run = converted, reused, job.dry_run
+    report.up_to_date = bool(summaries) and all(summary.up_to_date for summary in summaries)
     report.skipped = [entry for summary in summaries for entry in summary.skipped]
     if plan.labels:
         report.classes, report.class_counts = plan.labels.classes, dict(counts)

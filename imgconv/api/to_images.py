@@ -18,7 +18,7 @@ from imgconv.view.colormaps import label_palette
 from imgconv.view.viewer import Picture, Viewer, merged_notes, tally_notes
 from imgconv.write.encoders import Encoder
 from imgconv.write.names import output_names
-from imgconv.write.sinks import is_folder
+from imgconv.write.output import is_folder
 from imgconv.write.staging import Staging
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from imgconv import __version__
+from imgconv import __version__, signals
 from imgconv.cli import console
 from imgconv.errors import ImgconvError, UsageError
 
@@ -100,7 +100,7 @@ def _failure_code(arguments: Sequence[str]) -> int:
 
 
 def _stop(number: int, _: object) -> NoReturn:
-    for each in (signal.SIGINT, signal.SIGTERM):  # a second one must not cut the clean-up short
+    for each in signals.STOPPING:  # a second one must not cut the clean-up short
         signal.signal(each, signal.SIG_IGN)
     raise _Signalled(number)
 
@@ -110,9 +110,9 @@ def main() -> NoReturn:
         cli.main(prog_name="imgconv")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads slow the start and spin beside ours
     gc.set_threshold(20_000)  # imports and lists of names make many objects, and hardly any cycles
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
-            signal.signal(getattr(signal, name), _stop)
+    for number in signals.STOPPING:
+        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup keeps its meaning
+            signal.signal(number, _stop)
     with suppress(AttributeError):
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -165,14 +165,14 @@ def _summarise(report: "Report", standardised: bool, quantized: bool) -> None:
     values += ", then normalised" * standardised + ", then quantised" * quantized
     shape = "mixed shapes" if report.shape is None else str(report.shape)
     color = report.color.upper() if report.color[:3] in ("rgb", "bgr") else report.color
-    lead = "would write" if report.dry_run else "wrote" if report.converted or not report.reused else "up to date"
+    lead = "would write" if report.dry_run else "up to date" if report.up_to_date else "wrote"
     what = f"{counted(report.count, 'image')}, {shape} {report.dtype or 'mixed types'} {report.layout}"
     console.done(
         lead,
         f"{'stdout' if report.output == '-' else report.output}: {what}, {color} {values}, {byte_size(report.bytes)}",
     )
     notes = []
-    if report.reused and report.converted:
+    if report.reused and not report.up_to_date:
         notes.append(f"converted {counted(report.converted, 'file')} and kept {report.reused:,} from before")
     if report.skipped:
         notes.append(f"skipped {counted(len(report.skipped), 'file')}")

@@ -9,7 +9,6 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from imgconv.errors import os_errors
-from imgconv.losses import Losses
 from imgconv.page import Array
 from imgconv.transform.sample import Origin
 from imgconv.write.streams import as_bytes
@@ -41,7 +40,7 @@ class Chunk:
     """How many sources were dealt with. A chunk that fills up ends early."""
     runs: Iterable[Run] = ()
     failures: list[tuple[int, str]] = field(default_factory=list)
-    losses: Losses = field(default_factory=Losses)
+    losses: list[tuple[int, dict[str, int]]] = field(default_factory=list)
     held: int = 0
     """Bytes of samples in memory."""
     weight: int = 0
@@ -62,9 +61,13 @@ def stacked(samples: list[Sample], positions: list[int]) -> list[Run]:
         first, *rest = group
         span = slice(first, first + len(rest) + 1)
         arrays, origins, pages, masks = zip(*samples[span], strict=True)
-        both = [None if each[0] is None else np.array(each) if rest else each[0][None] for each in (arrays, masks)]
-        runs.append(Run(both[0], both[1], positions[span], list(pages), list(origins)))  # type: ignore[arg-type]
+        stacked_masks = None if masks[0] is None else _stack(masks)
+        runs.append(Run(_stack(arrays), stacked_masks, positions[span], list(pages), list(origins)))
     return runs
+
+
+def _stack(arrays: tuple[Array, ...]) -> Array:
+    return arrays[0][None] if len(arrays) == 1 else np.array(arrays)
 
 
 def spilled(samples: Iterable[Sample], position: int) -> Iterator[Run]:

@@ -65,6 +65,8 @@ class Collector:
         self.origins: list[Origin] = []
         self.skipped: list[dict[str, str]] = []
         self.losses = Losses()
+        self.losses_by_source: dict[int, dict[str, int]] | None = None
+        """Kept only if the caller sets it to a dict."""
         self.bytes = 0
         self._dtypes: set[str] = set()
         self._first: tuple[str, Run] | None = None
@@ -78,7 +80,10 @@ class Collector:
         for sources, chunk in chunks:
             for position, reason in chunk.failures:
                 self._fail(sources[position], reason)
-            self.losses.merge(chunk.losses)
+            for position, found in chunk.losses:
+                self.losses.add(found, sources[position].name)
+                if self.losses_by_source is not None:
+                    self.losses_by_source[self.seen + position] = found
             for run in chunk.runs:
                 self._record(run, sources)
                 yield Batch(run.images, run.masks)
@@ -96,8 +101,8 @@ class Collector:
             more = "" if self.total == 1 else " --on-error skip leaves such files out."
             raise ImgconvError(f"{source.path}: {reason}{more}")
         # The manifest holds no path of this machine, so a reason names files by their last part.
-        for path in filter(None, [source.mask]):
-            reason = reason.replace(path, path.rpartition("/")[2])
+        if source.mask:
+            reason = reason.replace(source.mask, source.mask.rpartition("/")[2])
         self.skipped.append({"name": source.name, "reason": reason})
         self.tolerance.check(self.skipped, self.total)
 

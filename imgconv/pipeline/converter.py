@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from imgconv.errors import ImageError
+from imgconv.errors import ImageError, ImgconvError
 from imgconv.page import Array
 from imgconv.pipeline.chunks import Chunk, Run, Sample, blank_like, spilled, stacked
 from imgconv.read.formats.base import ImageFile, Wanted
@@ -22,7 +22,6 @@ Admit = Callable[[int], None]
 
 FULL_CHUNK = 1 << 24
 _WORTH_ADMITTING = 1 << 20
-_NO_MEMORY = "there is not enough memory to convert it."
 
 
 class Refused(Exception):
@@ -38,7 +37,7 @@ class Converter:
         self,
         recipe: Recipe,
         max_pixels: int,
-        reuse: Callable[[range], Iterator[Sample]] | None = None,
+        reuse: Callable[[range, dict[str, int]], Iterator[Sample]] | None = None,
         headers_only: bool = False,
     ) -> None:
         self.recipe = recipe
@@ -69,12 +68,14 @@ class Converter:
                 found = self._gathered(self.samples(source, losses, admit_more), position)
             except Refused:
                 break
-            except (ImageError, MemoryError) as error:
-                chunk.failures.append((position, str(error) if isinstance(error, ImageError) else _NO_MEMORY))
+            except MemoryError:
+                raise ImgconvError(f"there is not enough memory to convert {source.path}.") from None
+            except ImageError as error:
+                chunk.failures.append((position, str(error)))
                 found, losses = [], {}
             chunk.done = position + 1
             if losses:
-                chunk.losses.add(losses, source.name)
+                chunk.losses.append((position, losses))
             if not isinstance(found, list):
                 chunk.runs = chain(stacked(samples, positions), found)
                 return chunk
@@ -111,7 +112,7 @@ class Converter:
             if source.problem:
                 raise ImageError(source.problem)
             if source.rows and self.reuse:
-                yield from self.reuse(source.rows)
+                yield from self.reuse(source.rows, losses)
                 return
             mask_path = source.mask
             source = open_image(source.path if source.data is None else source.data, admit)

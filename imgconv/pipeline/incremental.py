@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -14,21 +13,20 @@ import numpy as np
 from imgconv import __version__, layouts
 from imgconv.errors import ImgconvError
 from imgconv.layouts import ImageShape
+from imgconv.losses import Losses
 from imgconv.manifest import Manifest, current_manifest, read_json
-from imgconv.page import dtype_named
+from imgconv.page import Array, dtype_named
 from imgconv.pipeline.chunks import Sample
-from imgconv.pipeline.threads import ordered_map
-from imgconv.read.archives import ArchiveReader
+from imgconv.pipeline.collector import Collector
+from imgconv.pipeline.digests import checksum
 from imgconv.read.source import Source
 from imgconv.read.tensors import open_tensor
 from imgconv.tensor import Tensor
 from imgconv.transform.sample import Origin
-from imgconv.write.sinks import Output
+from imgconv.write.output import Output
 from imgconv.write.staging import Staging
 
 _DECODERS = ("imagecodecs", "pillow", "tifffile", "openexr", "pi_heif")
-_WORTH_THREADS = 1 << 15
-_BLOCK = 1 << 20
 
 
 @cache
@@ -41,72 +39,23 @@ def decoder_versions() -> dict[str, str | None]:
     return versions
 
 
-def digests(sources: Sequence[Source], reader: ArchiveReader, jobs: int) -> list[str]:
-    """For each source, the size and content hash of it and its mask. Times play no part."""
-    fetched = map(reader.fetch, sources)
-    first = _digest(next(fetched))
-    small = int(first.partition(":")[0]) < _WORTH_THREADS
-    return [first, *(map(_digest, fetched) if small or jobs == 1 else ordered_map(_digest, fetched, jobs))]
-
-
-def _digest(source: Source) -> str:
-    digest, size = hashlib.sha256(), 0
-    try:
-        for part in (source.path if source.data is None else source.data, source.mask):
-            if part is not None and not source.problem:
-                for block in [part] if isinstance(part, bytes) else _blocks(part):
-                    digest.update(block)
-                    size += len(block)
-                digest.update(b"%d" % size)
-    except OSError:
-        return "0:unreadable"
-    return "0:refused" if source.problem else f"{size}:{digest.hexdigest()[:32]}"
-
-
-def _blocks(path: str | Path) -> Iterator[bytes]:
-    with open(path, "rb", buffering=0) as file:
-        step = max(1, min(os.fstat(file.fileno()).st_size, _BLOCK))
-        while block := file.read(step):
-            yield block
-
-
-def _checksum(paths: Iterable[str | Path]) -> int:
-    """Of every byte: a fingerprint's spot checks are too few for samples that will be copied."""
-    from imagecodecs import deflate_crc32
-
-    total = 0
-    for path in paths:
-        for block in _blocks(path):
-            total = deflate_crc32(block, total)
-    return total
-
-
 def cache_path(output: Output) -> Path:
     return output.path / "imgconv.cache" if output.kind == "folder" else Path(f"{output.path}.cache")
 
 
 def stage_cache(
-    staging: Staging,
-    output: Output,
-    key: str,
-    plan: str,
-    found: list[str],
-    ordinals: Iterable[int],
-    manifest: Manifest,
+    staging: Staging, output: Output, key: str, plan: str, found: list[str], record: Collector, manifest: Manifest
 ) -> None:
     """Call it when the output's files, and nothing else, have been staged."""
-    rows, start = {}, 0
-    for ordinal, group in groupby(ordinals):
+    rows, losses, start = {}, {}, 0
+    for ordinal, group in groupby(record.ordinals):
         count = sum(1 for _ in group)
         rows[found[ordinal]] = [start, start + count]
+        if lost := (record.losses_by_source or {}).get(ordinal):
+            losses[start] = lost
         start += count
-    document = {
-        "key": key,
-        "plan": plan,
-        "checksum": _checksum(staging.staged()),
-        "manifest": _summed(manifest),
-        "rows": rows,
-    }
+    document: dict[str, object] = {"key": key, "plan": plan, "rows": rows, "losses": losses}
+    document |= {"checksum": checksum(staging.staged()), "manifest": _summed(manifest)}
     with staging.create(cache_path(output)) as file:
         file.write(json.dumps(document).encode())
 
@@ -124,12 +73,10 @@ class Previous:
     def __init__(self, output: Output, manifest: Manifest, document: dict[str, Any]) -> None:
         self.output, self.manifest = output, manifest
         self.plan: str = document["plan"]
+        self._losses = {int(row): dict(lost) for row, lost in document["losses"].items()}
         # A C header cannot be read back, nor can a bare file whose type or mask shape is not recorded.
-        can_copy = output.kind != "h" and not (
-            output.kind == "folder"
-            and output.format == "raw"
-            and (manifest.dtype is None or len(manifest.files) > len(manifest.names))
-        )
+        described = manifest.dtype is not None and len(manifest.files) == len(manifest.names)
+        can_copy = output.kind != "h" and (output.kind != "folder" or output.format == "npy" or described)
         self._rows = {digest: range(*span) for digest, span in document["rows"].items()} if can_copy else {}
         self._arrays: list[Tensor] = []
         self._files = list(manifest.files)
@@ -142,8 +89,9 @@ class Previous:
             manifest = current_manifest(output.path) if document["key"] == key else None
             if manifest is None or _summed(manifest) != document["manifest"]:
                 return None
-            files = [output.path] if output.kind == "npz" else [output.folder / name for name in manifest.files]
-            return cls(output, manifest, document) if _checksum(files) == document["checksum"] else None
+            return (
+                cls(output, manifest, document) if checksum(output.arrays(manifest)) == document["checksum"] else None
+            )
         except (ImgconvError, OSError, KeyError, TypeError, ValueError, AttributeError):
             return None
 
@@ -158,7 +106,14 @@ class Previous:
                 self._arrays.append(open_tensor(where, "masks" if shared else None))
         return marked
 
-    def samples(self, rows: range) -> Iterator[Sample]:
+    def losses(self) -> Losses:
+        total = Losses()
+        for row, lost in self._losses.items():
+            total.add(lost, self.manifest.names[row])
+        return total
+
+    def samples(self, rows: range, losses: dict[str, int]) -> Iterator[Sample]:
+        losses.update(self._losses.get(rows.start, {}))
         manifest = self.manifest
         for row in rows:
             image = ImageShape(*(manifest.image_shapes[row] if manifest.image_shapes else manifest.image_shape or ()))
@@ -168,18 +123,23 @@ class Previous:
             origin = Origin(image, size, scale, offset, manifest.whites[row])
             yield Sample(array.reshape(shape), origin, manifest.pages[row] if manifest.pages else 0, mask)
 
-    def _from_stack(self, row: int, shape: tuple[int, ...]) -> tuple[Any, Any]:
-        images = self._arrays[0].reshaped((len(self.manifest.names), *shape))
-        return images.rows(row, row + 1), self._arrays[1].rows(row, row + 1)[0] if self._arrays[1:] else None
+    def _from_stack(self, row: int, shape: tuple[int, ...]) -> tuple[Array, Array | None]:
+        """Copies, since each mapped row would hold a file descriptor while it waits for the sink."""
+        images, *masks = self._arrays
+        image = images.reshaped((len(self.manifest.names), *shape)).rows(row, row + 1).copy()
+        return image, masks[0].rows(row, row + 1)[0].copy() if masks else None
 
-    def _from_folder(self, row: int) -> tuple[Any, Any]:
+    def _from_folder(self, row: int) -> tuple[Array, Array | None]:
         each = len(self._files) // len(self.manifest.names)
         paths = [self.output.path / name for name in self._files[row * each : (row + 1) * each]]
         if self.output.format == "raw":
             return np.fromfile(paths[0], np.uint8).view(dtype_named(self.manifest.dtype or "")), None
         image, *masks = (np.load(path) for path in paths)
-        image = image.view(dtype_named("bfloat16")) if image.dtype.kind == "V" else image
-        return image, (masks[0][0] if layouts.is_batched(self.manifest.layout) else masks[0]) if masks else None
+        if image.dtype.kind == "V":
+            image = image.view(dtype_named("bfloat16"))
+        if not masks:
+            return image, None
+        return image, masks[0][0] if layouts.is_batched(self.manifest.layout) else masks[0]
 
     def close(self) -> None:
         """Windows cannot replace a file that is open."""

@@ -13,12 +13,13 @@ from imgconv.losses import Losses
 from imgconv.manifest import Manifest, stable_hash
 from imgconv.pipeline.collector import Collector, Progress, Tolerance
 from imgconv.pipeline.converter import Converter
+from imgconv.pipeline.digests import digests
 from imgconv.pipeline.parallel import convert_in_order
 from imgconv.read.archives import ArchiveReader
 from imgconv.read.source import Source
 from imgconv.recipe import Recipe
 from imgconv.write import sinks
-from imgconv.write.sinks import Output
+from imgconv.write.output import Output
 from imgconv.write.staging import Staging
 from imgconv.write.streams import Contents
 
@@ -55,8 +56,8 @@ class Work:
     """A sequence, unless they come from a compressed tar as it is read."""
     labels: "Callable[[], Labels] | None" = None
     """Called once every source has been seen."""
-    inputs: Iterable[str | os.PathLike[str]] = ()
-    """The files that must not be overwritten."""
+    protected: Iterable[str | os.PathLike[str]] = ()
+    """The inputs that an output's name could clash with."""
     shard: dict[str, Any] | None = None
     digests: list[str] | None = None
     progress: Progress | None = None
@@ -72,13 +73,13 @@ class Outcome:
     reused: int = 0
     """Input files whose samples were kept from an earlier run."""
     sample_bytes: int = 0
+    up_to_date: bool = False
 
     def files(self, job: Job) -> list[Path]:
         output = job.output
         if job.dry_run or output.kind == "stdout":
             return []
-        arrays = [output.path] if output.kind == "npz" else [output.folder / name for name in self.manifest.files]
-        return [*arrays, *filter(None, [output.manifest_file if output.manifest else None])]
+        return [*output.arrays(self.manifest), *filter(None, [output.manifest_file if output.manifest else None])]
 
     def size_on_disk(self, job: Job) -> int:
         """The arrays' files. For a dry run it is exact for .npy and bare bytes, and close for the others."""
@@ -86,26 +87,27 @@ class Outcome:
         if files := self.files(job):
             return sum(path.stat().st_size for path in files if path != output.manifest_file)
         count = len(manifest.names)
-        labels = 0 if manifest.labels is None else count * (4 * len(manifest.classes or ()) if job.onehot else 8)
-        headers = 0 if "raw" in (output.kind, output.format) else count if output.kind == "folder" else 1
-        return self.sample_bytes + labels + _NPY_HEADER * (headers + bool(labels and output.kind != "folder"))
+        header = 0 if "raw" in (output.kind, output.format) else _NPY_HEADER
+        if output.kind == "folder":
+            return self.sample_bytes + count * header
+        label_bytes = 4 * len(manifest.classes or ()) if job.onehot else 8
+        return self.sample_bytes + header + (0 if manifest.labels is None else _NPY_HEADER + count * label_bytes)
 
 
 def run(job: Job, work: Work, reader: ArchiveReader) -> Outcome:
-    with Staging(work.inputs, job.output.fsync) as staging:
+    with Staging(work.protected, job.output.fsync, sweeps=work.shard is None) as staging:
         if job.incremental and not job.dry_run:
             outcome = _run_incrementally(job, work, reader, staging)
         else:
             converter = Converter(job.recipe, job.max_pixels, headers_only=job.dry_run)
             outcome, _ = _convert(job, work, work.sources, converter, reader, staging)
         if not job.dry_run:
-            wrote_output = bool(staging.staged())
             if work.also_stage:
                 work.also_stage(outcome.manifest, staging)
-            if wrote_output:
-                sinks.commit(job.output, outcome.manifest, staging)
-            else:
+            if outcome.up_to_date:
                 staging.commit()
+            else:
+                sinks.commit(job.output, outcome.manifest, staging)
     return outcome
 
 
@@ -119,6 +121,7 @@ def _convert(
 ) -> tuple[Outcome, Collector]:
     total = len(sources) if isinstance(sources, Sequence) else None
     collector = Collector(job.recipe, job.output.kind != "folder", job.tolerance, total)
+    collector.losses_by_source = {} if job.incremental else None
 
     def finish() -> Manifest:
         manifest = collector.manifest()
@@ -144,7 +147,7 @@ def _convert(
             contents = Contents(batches, count, finish, batched, bool(work.labels), job.onehot, expected=total or 0)
             manifest = sinks.stage(job.output, contents, job.recipe, staging)
     converted = collector.seen - len(collector.skipped)
-    return Outcome(manifest, collector.losses, converted, 0, collector.bytes), collector
+    return Outcome(manifest, collector.losses, converted, sample_bytes=collector.bytes), collector
 
 
 def _run_incrementally(job: Job, work: Work, reader: ArchiveReader, staging: Staging) -> Outcome:
@@ -152,21 +155,22 @@ def _run_incrementally(job: Job, work: Work, reader: ArchiveReader, staging: Sta
 
     sources = list(work.sources)
     with closing(ArchiveReader()) as hasher:
-        found = work.digests or incremental.digests(sources, hasher, job.jobs)
+        found = work.digests or digests(sources, hasher, job.jobs)
     key = stable_hash(job.recipe.to_json(), job.output.format, job.max_pixels, incremental.decoder_versions())
     names = [source.name for source in sources]
     plan = stable_hash(job.describe(), names, found, work.shard, *labels_of(work, names))
     previous = incremental.Previous.find(job.output, key)
     if previous and previous.plan == plan:
         job.tolerance.check(previous.manifest.skipped, len(sources))
-        return Outcome(previous.manifest, reused=len(sources) - len(previous.manifest.skipped))
+        kept = len(sources) - len(previous.manifest.skipped)
+        return Outcome(previous.manifest, previous.losses(), reused=kept, up_to_date=True)
     sources = previous.mark(sources, found) if previous else sources
     reused = sum(source.rows is not None for source in sources)
     converter = Converter(job.recipe, job.max_pixels, previous.samples if previous and reused else None)
     outcome, collector = _convert(job, work, sources, converter, reader, staging)
     if previous:
         previous.close()
-    incremental.stage_cache(staging, job.output, key, plan, found, collector.ordinals, outcome.manifest)
+    incremental.stage_cache(staging, job.output, key, plan, found, collector, outcome.manifest)
     outcome.converted, outcome.reused = outcome.converted - reused, reused
     return outcome
 

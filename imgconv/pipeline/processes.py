@@ -16,6 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, NamedTuple
 
+from imgconv import signals
 from imgconv.errors import ImgconvError
 from imgconv.pipeline.chunks import Chunk
 from imgconv.pipeline.converter import Converter, Refused
@@ -36,13 +37,13 @@ def can_fork() -> bool:
 class Processes:
     def __init__(self, converter: Converter, count: int, most_bytes: int) -> None:
         """An image that needs over `most_bytes` ends its chunk, and is left for the caller."""
-        self._workers: list[_Worker] = []
+        self.workers: list[_Worker] = []
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         start = self._fork if can_fork() else self._spawn
         try:
             for _ in range(count):
-                self._workers.append(start(converter, most_bytes))
-                self._idle.put(self._workers[-1])
+                self.workers.append(start(converter, most_bytes))
+                self._idle.put(self.workers[-1])
         except OSError as error:
             self.close()
             raise ImgconvError(f"cannot start a worker process ({error}). Try a smaller -j.") from error
@@ -62,7 +63,7 @@ class Processes:
         return chunk
 
     def close(self) -> None:
-        for worker in self._workers:
+        for worker in self.workers:
             worker.end()
             for pipe in (worker.requests, worker.replies):
                 with suppress(OSError):
@@ -80,7 +81,7 @@ class Processes:
                 for descriptor in (
                     our_in,
                     our_out,
-                    *(p.fileno() for w in self._workers for p in (w.requests, w.replies)),
+                    *(p.fileno() for w in self.workers for p in (w.requests, w.replies)),
                 ):
                     os.close(descriptor)
                 _serve(converter, most_bytes, open(their_in, "rb"), open(their_out, "wb"))  # noqa: SIM115
@@ -123,11 +124,16 @@ def _serve(converter: Converter, most_bytes: int, requests: IO[bytes], replies: 
         if size > most_bytes:
             raise Refused
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for number in signals.STOPPING:  # the parent decides when to stop, and tidies up
+        signal.signal(number, signal.SIG_DFL if number == signal.SIGTERM else signal.SIG_IGN)
     with suppress(EOFError, BrokenPipeError):
         while True:
-            _send(replies, converter.chunk(list(map(Source._make, pickle.load(requests))), admit))
+            sources = list(map(Source._make, pickle.load(requests)))
+            try:
+                chunk = converter.chunk(sources, admit)
+            except Exception:  # the parent meets the same error as it redoes the chunk, and reports it
+                chunk = Chunk()
+            _send(replies, chunk)
 
 
 if __name__ == "__main__":

@@ -15,11 +15,13 @@ from imgconv.losses import Losses
 from imgconv.manifest import FORMAT_VERSION, INDEX_SUFFIX, current_manifest, read_manifest, stable_hash
 from imgconv.pipeline import incremental
 from imgconv.pipeline.collector import Progress, Tolerance
+from imgconv.pipeline.digests import digests
 from imgconv.pipeline.job import Job, Outcome, Work, labels_of, run
 from imgconv.read.archives import ArchiveReader
 from imgconv.read.labels import Labels
 from imgconv.read.source import Source
-from imgconv.write.sinks import Output, owned
+from imgconv.write.output import Output
+from imgconv.write.sinks import owned
 from imgconv.write.staging import Staging
 
 
@@ -44,6 +46,7 @@ class Summary:
     first: str | None
     converted: int
     reused: int
+    up_to_date: bool
     size: int
     skipped: list[dict[str, str]] = field(default_factory=list)
     class_counts: dict[str, int] | None = None
@@ -121,7 +124,7 @@ class Plan:
                 with suppress(ImgconvError, OSError):
                     manifest = current_manifest(old.path) if old.kind == "npz" else read_manifest(old.path)
                     if manifest and manifest.shard:
-                        yield from [*owned(manifest, old.folder), old.manifest_file or old.path]
+                        yield from [*owned(manifest, old), old.manifest_file or old.path]
                         yield incremental.cache_path(old)
 
 
@@ -138,29 +141,31 @@ class Writer:
 
     def write(self, shard: Shard) -> Summary:
         job, labels, path = shard.job, shard.labels, shard.job.output.path
-        found = [] if job.dry_run else incremental.digests(shard.sources, self.hasher, job.jobs)
+        found = [] if job.dry_run else digests(shard.sources, self.hasher, job.jobs)
         stamp = shard.stamp | {"inputs": stable_hash(found)}
         finished = None if job.dry_run or job.incremental else current_manifest(path)
         if finished and finished.shard == stamp:
-            outcome = Outcome(finished, reused=len(shard.sources) - len(finished.skipped))
+            outcome = Outcome(finished, reused=len(shard.sources) - len(finished.skipped), up_to_date=True)
         else:
-            work = Work(shard.sources, labels and (lambda: labels), (), stamp, found, self.progress)
+            work = Work(shard.sources, shard=stamp, digests=found, progress=self.progress)
+            work.labels = (lambda: labels) if labels else None
             outcome = run(job, work, self.reader)
         manifest = outcome.manifest
-        if self.progress and not outcome.sample_bytes and outcome.reused:
+        if self.progress and outcome.up_to_date:
             self.progress(len(shard.sources))
         return Summary(
-            path,
-            len(manifest.names),
-            (manifest.shape or [0])[1:],
-            manifest.dtype,
-            manifest.names[0] if manifest.names else None,
-            outcome.converted,
-            outcome.reused,
-            outcome.size_on_disk(job),
-            manifest.skipped,
-            manifest.class_counts(),
-            outcome.losses,
+            path=path,
+            count=len(manifest.names),
+            shape=(manifest.shape or [0])[1:],
+            dtype=manifest.dtype,
+            first=manifest.names[0] if manifest.names else None,
+            converted=outcome.converted,
+            reused=outcome.reused,
+            up_to_date=outcome.up_to_date,
+            size=outcome.size_on_disk(job),
+            skipped=manifest.skipped,
+            class_counts=manifest.class_counts(),
+            losses=outcome.losses,
         )
 
 

@@ -5,7 +5,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import IO, TYPE_CHECKING, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from imgconv.errors import ImgconvError, byte_size
 from imgconv.read.order import path_key
@@ -68,15 +68,26 @@ def _tar_members(path: str, with_data: bool) -> Iterator[tuple[str, Member, byte
                 member = seen.get(target, Member(path, -1, 0))
                 yield name, member, earlier.read(member) if with_data and not _problem(member) else None
             elif info.isfile():
-                member = seen[name] = Member(path, info.offset_data, info.size)
+                runs = None if info.sparse is None else tuple(cast(Any, info.sparse))
+                member = seen[name] = Member(path, info.offset_data, info.size, runs)
                 wanted = with_data and not _problem(member) and is_image(name, Counter())
-                yield name, member, stream.read(info.size) if wanted else None
+                yield name, member, _from_tar(stream, member) if wanted else None
         # tarfile takes a cut or damaged header for the end. A real end is zeros, and gzip's checksum.
         if stream.tell() - archive.offset < 512:
             raise EOFError("it ends too early")
         while block := stream.read(1 << 20):
             if any(block):
                 raise EOFError("there is data after a damaged header")
+
+
+def _from_tar(stream: IO[bytes], member: Member) -> bytes:
+    stream.seek(member.position)
+    if member.runs is None:
+        return stream.read(member.size)
+    data = bytearray(member.size)
+    for start, length in member.runs:
+        data[start : start + length] = stream.read(length)
+    return bytes(data)
 
 
 def _open_tar(path: str) -> "tarfile.TarFile":
@@ -126,9 +137,7 @@ class ArchiveReader:
             self._path = member.archive
         if isinstance(self._archive, zipfile.ZipFile):
             return self._archive.read(self._archive.infolist()[member.position])
-        stream = cast(IO[bytes], self._archive.fileobj)
-        stream.seek(member.position)
-        return stream.read(member.size)
+        return _from_tar(cast(IO[bytes], self._archive.fileobj), member)
 
     def close(self) -> None:
         if self._archive is not None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from imgconv import notation
-from imgconv.errors import ImageError, ImgconvError
+from imgconv.errors import ImageError
 from imgconv.page import Array, Page
 from imgconv.read.formats.base import ImageFile, Wanted, undecodable
 from imgconv.recipe import Recipe
@@ -67,7 +67,7 @@ def groups(file: ImageFile, recipe: Recipe, wanted: Wanted, losses: dict[str, in
     if recipe.pages == "axes":
         yield from _along_axes(file, recipe, wanted, losses)
         return
-    kept = _kept(recipe, file.pages, "pages")
+    kept = notation.select("--page-range", recipe.page_range, file.pages, "pages", ImageError)
     if file.pages > 1 and file.named_axes:
         losses["axes"] = 1
     if recipe.pages == "first":
@@ -78,13 +78,6 @@ def groups(file: ImageFile, recipe: Recipe, wanted: Wanted, losses: dict[str, in
         yield Group(indices[0], indices, (read_page(file, index, wanted, losses) for index in indices))
 
 
-def _kept(recipe: Recipe, count: int, nouns: str) -> Sequence[int]:
-    try:
-        return notation.select("--page-range", recipe.page_range, count, nouns)
-    except ImgconvError as error:
-        raise ImageError(str(error)) from None
-
-
 def _along_axes(file: ImageFile, recipe: Recipe, wanted: Wanted, losses: dict[str, int]) -> Iterator[Group]:
     try:
         table = file.page_table()
@@ -92,7 +85,7 @@ def _along_axes(file: ImageFile, recipe: Recipe, wanted: Wanted, losses: dict[st
         raise undecodable(file.format, error) from error
     if table.size < file.pages:
         losses["series"] = 1
-    planes = _kept(recipe, table.shape[1], "Z planes")
+    planes = notation.select("--page-range", recipe.page_range, table.shape[1], "Z planes", ImageError)
 
     def plane(channels: Array) -> Page:
         pages = [read_page(file, int(index), wanted, losses) for index in channels]

@@ -27,8 +27,8 @@ def open_shards(index: Path, open_arrays: Callable[[Path], list[Tensor]]) -> lis
         elif manifest and manifest.names:
             filled.append(path)
     if missing or stale:
-        lacks = [f"missing {listed(missing, 20)}"] * bool(missing)
-        lacks += [f"{listed(stale, 20)} changed or left from another run"] * bool(stale)
+        kinds = ((missing, "missing {}"), (stale, "{} changed or left from another run"))
+        lacks = [words.format(listed(shards, 20)) for shards, words in kinds if shards]
         raise ImgconvError(
             f"{index} lacks {counted(len(missing) + len(stale), 'shard')} of {len(names)}: {'; '.join(lacks)}. "
             "Run to-npy again, or its remaining parts."

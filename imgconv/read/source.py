@@ -13,6 +13,8 @@ class Member(NamedTuple):
     position: int
     """The index in a zip's directory, or the offset of the bytes in a tar."""
     size: int
+    runs: tuple[tuple[int, int], ...] | None = None
+    """For a sparse member of a tar: where each stored run belongs, and its length. The rest is zeros."""
 
 
 class Source(NamedTuple):

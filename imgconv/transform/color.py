@@ -15,7 +15,7 @@ GRAY_WEIGHTS = (19595 / 65536, 38470 / 65536, 7471 / 65536)  # Pillow's
 
 def keep_channels(page: Page, selection: str) -> Page:
     count = page.pixels.shape[2]
-    kept = list(notation.select("--channels", selection, count, "channels"))
+    kept = list(notation.select("--channels", selection, count, "channels", ImageError))
     alpha = page.alpha and len(kept) in (2, 4) and kept[-1] == count - 1
     return page.holding(page.pixels[..., kept], alpha)
 

@@ -13,6 +13,7 @@ from imgconv.page import Array, Page
 from imgconv.recipe import Recipe
 from imgconv.transform import color, geometry
 from imgconv.transform.geometry import Placement
+from imgconv.transform.resize import Size
 from imgconv.transform.values import Values, per_channel
 
 Hook = Callable[[Array], Array]
@@ -62,9 +63,9 @@ class Transform:
             pixels, page, source = self._plane(page, losses, hook)
             kind = (pixels.shape, page.stored, page.white)
             if not planes:
-                first = (kind, original, source)
-            elif kind != first[0]:
-                raise ImageError(_mismatch(first[0], kind))
+                first_kind, sizes = kind, (original, source)
+            elif kind != first_kind:
+                raise ImageError(_mismatch(first_kind, kind))
             planes.append(pixels)
         depth = 1
         if len(planes) > 1:
@@ -72,8 +73,14 @@ class Transform:
             depth = 1 if on_channels else len(planes)
             pixels = np.concatenate(planes, axis=2 if on_channels else 0)
             planes.clear()
-        key = (first, pixels.shape)
-        values, shape, origin = self._plans.get(key) or self._plan(key, depth)
+        key = (kind, sizes, pixels.shape)
+        plan = self._plans.get(key)
+        if plan is None:
+            rows, width, channels = pixels.shape
+            plan = self._plan(page, ImageShape(channels, depth, rows // depth, width), *sizes)
+            if len(self._plans) < _MOST_PLANS:
+                self._plans[key] = plan
+        values, shape, origin = plan
         return values.apply(pixels, origin.image, losses).reshape(shape), origin
 
     def mask(self, page: Page) -> Array:
@@ -110,18 +117,16 @@ class Transform:
             pixels = geometry.pad(pixels, placement, black + fill * (white - black) / 255)
         return pixels, page, source
 
-    def _plan(self, key: Any, depth: int) -> tuple[Values, tuple[int, ...], Origin]:
-        ((_, stored, white), original, source), (rows, width, channels) = key
-        kind = (stored, white, channels)
+    def _plan(
+        self, page: Page, image: ImageShape, original: Size, source: Size
+    ) -> tuple[Values, tuple[int, ...], Origin]:
+        """`source` is the size that the geometry started from, after the region and the hook."""
+        kind = (page.stored, page.white, image.channels)
         if kind not in self._values:
-            self._values[kind] = Values(self.recipe, stored, white, channels)
-        image = ImageShape(channels, depth, rows // depth, width)
+            self._values[kind] = Values(self.recipe, *kind)
         placement = self.placement(source)
-        origin = Origin(image, original, placement.scale, placement.offset, white)
-        plan = (self._values[kind], layouts.sample_shape(self.recipe.layout, image), origin)
-        if len(self._plans) < _MOST_PLANS:
-            self._plans[key] = plan
-        return plan
+        origin = Origin(image, original, placement.scale, placement.offset, page.white)
+        return self._values[kind], layouts.sample_shape(self.recipe.layout, image), origin
 
 
 def _hooked(page: Page, hook: Hook) -> Page:

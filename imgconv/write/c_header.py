@@ -8,10 +8,12 @@ import numpy as np
 
 from imgconv.manifest import Manifest
 from imgconv.page import Array, is_float
+from imgconv.recipe import Recipe
 from imgconv.write.streams import Stack, Stream
 
 _PER_LINE = 12
 _AT_ONCE = _PER_LINE * 4096
+_AXES = {"n": "COUNT", "c": "CHANNELS", "d": "DEPTH", "h": "HEIGHT", "w": "WIDTH"}
 _SPECIAL = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY", str(-(2**63)): "INT64_MIN"}
 
 
@@ -21,16 +23,12 @@ def identifier(stem: str) -> str:
     return name if name[:1].isalpha() else f"tensor_{name}".rstrip("_")
 
 
-def write_header(file: IO[bytes], stack: Stack, stem: str, layout: str) -> Manifest:
+def write_header(file: IO[bytes], stack: Stack, stem: str, recipe: Recipe | None) -> Manifest:
     name = identifier(stem)
     guard = f"IMGCONV_{name.upper()}_H_"
     file.write(f"/* Written by imgconv. */\n#ifndef {guard}\n#define {guard}\n\n".encode())
     file.write(b"#include <math.h>\n#include <stdint.h>\n")
-    axes = (
-        []
-        if layout == "flat"
-        else [{"n": "COUNT", "c": "CHANNELS", "d": "DEPTH", "h": "HEIGHT", "w": "WIDTH"}[a] for a in layout]
-    )
+    axes = [_AXES[axis] for axis in recipe.layout] if recipe and recipe.layout != "flat" else []
     _array(file, name, stack.counted(), axes)
     manifest, others = stack.finish()
     for role, stream in others.items():

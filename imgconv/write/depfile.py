@@ -42,5 +42,5 @@ def _quoted(name: str, as_target: bool) -> str:
     name = re.sub(r"[ #:*?\[\]]", r"\\\g<0>", name.replace("$", "$$"))
     name = name.replace("%", r"\%") if as_target else name.replace("|", r"\|")
     # make looks for = and ; before it looks for backslashes, so a function has to produce them.
-    name = re.sub("[=;]", lambda found: "$(if ,,=)" if found[0] == "=" else r"$(if ,,\\\;)", name)
+    name = re.sub("[=;]", lambda found: "$(if ,,=)" if found[0] == "=" else r"$(if ,,\;)", name)
     return rf"[~]{name[1:]}" if name.startswith("~") else name

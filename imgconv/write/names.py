@@ -8,7 +8,10 @@ from collections.abc import Sequence
 
 from imgconv.suffixes import without_suffix
 
-_FORBIDDEN = re.compile(r'[\x00-\x1f<>:"|?*\\]' if sys.platform == "win32" else r"[\x00\ud800-\udc7f\udd00-\udfff]")
+if sys.platform == "win32":
+    _FORBIDDEN = re.compile(r'(?i)[\x00-\x1f<>:"|?*\\]|[. ]$|^(?=(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$))')
+else:  # NUL, and the surrogates that stand for no byte
+    _FORBIDDEN = re.compile(r"[\x00\ud800-\udc7f\udd00-\udfff]")
 
 
 def output_names(names: Sequence[str], tags: Sequence[str], extension: str) -> list[str]:

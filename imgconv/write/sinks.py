@@ -1,73 +1,23 @@
 """One sink per kind of output. `stage` writes its files; `commit` adds the manifest and renames them."""
 
-import os
 import sys
 import tempfile
-from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator
+from dataclasses import replace
 from itertools import count as counting
 from pathlib import Path
+from typing import BinaryIO
 
-from imgconv import choices, notation
-from imgconv.errors import ImgconvError, UsageError, listed, os_errors
-from imgconv.manifest import FOLDER_MANIFEST, Fingerprint, Manifest, fingerprint, is_unchanged, read_manifest
+from imgconv.errors import ImgconvError, os_errors
+from imgconv.manifest import Fingerprint, Manifest, fingerprint, is_unchanged, read_manifest
 from imgconv.recipe import Recipe
 from imgconv.write.c_header import write_header
 from imgconv.write.names import output_names
 from imgconv.write.npy import header, write_npy, write_npz
+from imgconv.write.output import KINDS, ROLES, Output
 from imgconv.write.safetensors import write_safetensors
-from imgconv.write.staging import Staging, preallocate
+from imgconv.write.staging import Staging
 from imgconv.write.streams import Contents, Stack, Stream, as_bytes
-
-KINDS = {".npy": "npy", ".npz": "npz", ".safetensors": "safetensors", ".raw": "raw", ".bin": "raw", ".h": "h"}
-
-
-@dataclass(frozen=True)
-class Output:
-    path: Path
-    kind: str
-    """A value of KINDS, "folder" or "stdout"."""
-    format: str = "npy"
-    """Of a folder's files, or of stdout."""
-    compress: bool = False
-    manifest: bool = True
-    fsync: bool = False
-
-    @classmethod
-    def parse(cls, given: str | os.PathLike[str], format: str | None = None, **options: bool) -> "Output":
-        path = Path(given)
-        if given == "-":
-            kind = "stdout"
-        elif is_folder(given):
-            kind = "folder"
-        elif (kind := KINDS.get(path.suffix.lower(), "")) == "":
-            raise UsageError(f"-o {given}: end it in {listed(list(KINDS), 9)}, or in / for a folder.")
-        chosen = notation.word("--format", format or "npy", choices.TENSOR_FORMATS)
-        if format and kind not in ("folder", "stdout", chosen):
-            raise UsageError(f"--format {chosen} is for a folder or stdout. The name {given} already gives one.")
-        if options.get("compress") and kind != "npz":
-            raise UsageError("--compress is for .npz outputs.")
-        return cls(path, kind, chosen, **options)
-
-    @property
-    def folder(self) -> Path:
-        return self.path if self.kind == "folder" else self.path.parent
-
-    @property
-    def manifest_file(self) -> Path | None:
-        if self.kind in ("npz", "stdout"):
-            return None
-        return self.path / FOLDER_MANIFEST if self.kind == "folder" else Path(f"{self.path}.json")
-
-    def companion(self, role: str) -> Path:
-        return self.path.with_name(f"{self.path.stem}.{role}.npy")
-
-
-def is_folder(given: str | os.PathLike[str]) -> bool:
-    """A Path cannot keep a final slash, so there a name with no extension is a folder too."""
-    if isinstance(given, str):
-        return given.endswith(("/", os.sep)) or (os.path.isdir(given) and Path(given).suffix.lower() not in KINDS)
-    return not Path(given).suffix or is_folder(os.fspath(given))
 
 
 def stage(output: Output, contents: Contents, recipe: Recipe | None, staging: Staging) -> Manifest:
@@ -82,7 +32,7 @@ def commit(output: Output, manifest: Manifest, staging: Staging) -> None:
     stale = []
     if place := output.manifest_file:
         previous = _previous(output)
-        stale = list(owned(previous, output.folder, but=manifest.files))
+        stale = list(owned(previous, output, but=manifest.files))
         if output.manifest:
             with staging.create(place) as file:
                 file.writelines(piece.encode() for piece in manifest.text())
@@ -98,41 +48,84 @@ def _previous(output: Output) -> Manifest | None:
         return None
 
 
-def owned(manifest: Manifest | None, folder: Path, but: Container[str] = ()) -> Iterator[Path]:
-    """The files of a manifest that are inside its folder and still as imgconv wrote them."""
+def owned(manifest: Manifest | None, output: Output, but: Container[str] = ()) -> Iterator[Path]:
+    """The files of a manifest that can be this output's, and are still as imgconv wrote them.
+
+    A manifest that was copied along with its array still names the original's files.
+    """
+    own = {path.name for path in (output.path, *map(output.companion, ROLES))} if output.kind != "folder" else None
     for name, mark in manifest.files.items() if manifest else ():
-        inside = not Path(name).anchor and ".." not in Path(name).parts
-        if inside and name not in but and is_unchanged(folder / name, mark):
-            yield folder / name
+        inside = name in own if own else not Path(name).anchor and ".." not in Path(name).parts
+        if inside and name not in but and is_unchanged(output.folder / name, mark):
+            yield output.folder / name
+
+
+Written = tuple[Manifest, dict[str, Stream]]
+"""The manifest, and the arrays that the file could not hold, which go beside it."""
+
+
+def _npy(file: BinaryIO, stack: Stack, output: Output, recipe: Recipe | None) -> Written:
+    write_npy(file, stack.main)
+    return stack.finish()
+
+
+def _raw(file: BinaryIO, stack: Stack, output: Output, recipe: Recipe | None) -> Written:
+    stack.main.write(file)
+    return stack.finish()
+
+
+WRITERS: dict[str, Callable[[BinaryIO, Stack, Output, Recipe | None], Written]] = {
+    "npy": _npy,
+    "raw": _raw,
+    "npz": lambda file, stack, output, _: (write_npz(file, stack, output.compress, output.manifest), {}),
+    "safetensors": lambda file, stack, _, recipe: (write_safetensors(file, stack, recipe), {}),
+    "h": lambda file, stack, output, recipe: (write_header(file, stack, output.path.stem, recipe), {}),
+}
 
 
 def _stacked(output: Output, contents: Contents, recipe: Recipe | None, staging: Staging) -> Manifest:
-    kind = output.kind
     with staging.create(output.path) as file:
-        area = Path(file.name).parent.parent
-        stack = Stack(contents, lambda: staging.temporary(area))
+        disk = Path(file.name).parent.parent
+
+        def new_spool(sample_bytes: int) -> Path:
+            staging.require(disk, samples * sample_bytes * (1 if output.compress else 2))  # it and its copy
+            return staging.temporary(disk)
+
+        samples = contents.count or contents.expected
+        stack = Stack(contents, new_spool)
         if not output.compress:
-            staging.require(area, (contents.count or contents.expected) * stack.sample_bytes)
-            preallocate(file, (contents.count or 0) * stack.main.sample_bytes)
-        if kind == "npz":
-            return write_npz(file, stack, output.compress, output.manifest)
-        others: dict[str, Stream] = {}
-        if kind == "safetensors":
-            manifest = write_safetensors(file, stack, recipe)
-        elif kind == "h":
-            manifest = write_header(file, stack, output.path.stem, recipe.layout if recipe else "flat")
-        else:
-            if kind == "npy":
-                write_npy(file, stack.main)
-            else:
-                stack.main.write(file)
-            manifest, others = stack.finish()
-    manifest.files[output.path.name] = fingerprint(Path(file.name))
+            staging.require(disk, samples * stack.sample_bytes)
+            _preallocate(file, (contents.count or 0) * stack.main.sample_bytes)
+        manifest, others = WRITERS[output.kind](file, stack, output, recipe)
+    if output.manifest_file:
+        manifest.files[output.path.name] = fingerprint(Path(file.name))
     for role, stream in others.items():
-        with staging.create(output.companion(role)) as file:
+        path = output.companion(role)
+        with staging.create(path) as file:
             write_npy(file, stream)
-        manifest.files[output.companion(role).name] = fingerprint(Path(file.name))
+        manifest.files[path.name] = fingerprint(Path(file.name))
+        _check_unshared(output, path, manifest.files[path.name])
     return manifest
+
+
+def _check_unshared(output: Output, companion: Path, mark: Fingerprint) -> None:
+    """x.npy, x.raw and x.bin would all keep their labels in x.labels.npy."""
+    for suffix in KINDS if companion.exists() and not is_unchanged(companion, mark) else ():
+        other = replace(output, path=output.path.with_suffix(suffix))
+        if suffix != output.path.suffix.lower() and other.path.exists() and companion in owned(_previous(other), other):
+            raise ImgconvError(f"{companion} belongs to {other.path}, and would change. Use another name.")
+
+
+def _preallocate(file: BinaryIO, size: int) -> None:
+    """Linux writes a file faster when its blocks are already there.
+
+    This is the bare call: os.posix_fallocate would write every block where a file system lacks it.
+    """
+    if sys.platform == "linux" and size > 1 << 24:
+        import ctypes
+
+        keep_size = 1
+        ctypes.CDLL(None).fallocate(file.fileno(), keep_size, ctypes.c_int64(0), ctypes.c_int64(size))
 
 
 def _folder(output: Output, contents: Contents, recipe: Recipe | None, staging: Staging) -> Manifest:
@@ -165,7 +158,7 @@ def _folder(output: Output, contents: Contents, recipe: Recipe | None, staging: 
 def _stdout(output: Output, contents: Contents) -> Manifest:
     with os_errors("write", "stdout"), tempfile.TemporaryDirectory(prefix="imgconv-") as folder:
         numbers = counting()
-        stack = Stack(contents, lambda: Path(folder, str(next(numbers))))
+        stack = Stack(contents, lambda _: Path(folder, str(next(numbers))))
         if output.format == "npy":
             write_npy(sys.stdout.buffer, stack.counted())
         else:

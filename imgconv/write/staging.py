@@ -1,41 +1,39 @@
 """All or nothing: files are written in a hidden folder beside their place, then renamed into it."""
 
-import hashlib
 import os
-import platform
 import shutil
-import signal
 import sys
-import tempfile
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
 
+from imgconv import signals
 from imgconv.errors import ImgconvError, byte_size, os_errors
+from imgconv.write.scratch import scratch_folder, sweep
 
 
 class Staging:
     """Leaving the `with` block without `commit` removes every trace, the folders that it made included."""
 
-    def __init__(self, inputs: Iterable[str | os.PathLike[str]] = (), fsync: bool = False) -> None:
-        self._inputs = inputs
-        self._fsync = fsync
+    def __init__(
+        self, protected: Iterable[str | os.PathLike[str]] = (), fsync: bool = False, sweeps: bool = True
+    ) -> None:
+        """The `protected` files are never replaced or removed. `sweeps` clears what killed runs left."""
+        self._protected, self._fsync, self._sweeps = protected, fsync, sweeps
         self._areas: dict[Path, Path] = {}
         self._moves: list[tuple[str, str]] = []
         self._made: list[Path] = []
         self._count = 0
-        self._locks = ExitStack()
+        self._scratch = ExitStack()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        with _signals_held(), self._locks:
-            for area in self._areas.values():
-                shutil.rmtree(area, ignore_errors=True)
+        with signals.held():
+            self._scratch.close()
             for folder in reversed(self._made):
                 with suppress(OSError):
                     folder.rmdir()
@@ -43,12 +41,11 @@ class Staging:
     def temporary(self, folder: Path) -> Path:
         """A new name on the same disk as `folder`."""
         if folder not in self._areas:
-            with _signals_held(), os_errors("write in", folder):
+            with signals.held(), os_errors("write in", folder):
                 self._make(folder)
-                prefix = f".imgconv-{hashlib.sha256(os.fsencode(platform.node())).hexdigest()[:8]}-"
-                _sweep(folder, prefix)
-                area = self._areas[folder] = Path(tempfile.mkdtemp(".tmp", prefix, folder))
-                self._locks.enter_context(_locked(area, wait=True))
+                if self._sweeps:
+                    sweep(folder)
+                self._areas[folder] = self._scratch.enter_context(scratch_folder(folder))
         self._count += 1
         return self._areas[folder] / str(self._count)
 
@@ -78,18 +75,21 @@ class Staging:
 
     def commit(self, stale: Iterable[Path] = ()) -> None:
         """Rename the files in the order that they were placed, then remove the `stale` ones."""
-        protect([target for _, target in self._moves], self._inputs)
+        targets = [target for _, target in self._moves]
+        protect(targets, self._protected)
         for staged, target in self._moves:
             with os_errors("write", target):
-                _check_place(Path(target))
                 self._make(Path(target).parent)
-                if self._fsync:
-                    with open(staged, "r+b") as file:
-                        os.fsync(file.fileno())
-        # Found before the renames: on a disk that ignores case, a stale name may be a new file's too.
-        kept = {_identity(target) for _, target in self._moves} if (stale := list(stale)) else set()
-        stale = [path for path in stale if _identity(path) not in kept]
-        with _signals_held():
+                _check_place(Path(target))
+                with suppress(OSError):  # a file that is replaced keeps its permissions
+                    shutil.copymode(target, staged)
+            if self._fsync:
+                _flush(staged, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+        if stale := list(stale):
+            # By identity, before the renames: on a disk that ignores case, a stale name may be a new file's too.
+            kept = {_identity(path) for path in (*targets, *self._protected)}
+            stale = [path for path in stale if _identity(path) not in kept]
+        with signals.held():
             for staged, target in self._moves:
                 with os_errors("write", target):
                     os.replace(staged, target)
@@ -98,9 +98,8 @@ class Staging:
                 with suppress(OSError):
                     path.unlink()
         if self._fsync and sys.platform != "win32":  # Windows cannot open a folder, and journals its renames
-            for folder in {os.path.dirname(target) or "." for _, target in self._moves}:
-                with os_errors("flush", folder), _opened(folder) as descriptor:
-                    os.fsync(descriptor)
+            for folder in {os.path.dirname(target) or "." for target in targets}:
+                _flush(folder, os.O_RDONLY)
 
     def _make(self, folder: Path) -> None:
         if not folder.is_dir():
@@ -110,18 +109,6 @@ class Staging:
                 raise ImgconvError(f"cannot make the folder {folder}: a file has that name.")
             folder.mkdir(exist_ok=True)
             self._made.append(folder)
-
-
-def preallocate(file: BinaryIO, size: int) -> None:
-    """Linux writes a file faster when its blocks are already there.
-
-    This is the bare call: os.posix_fallocate would write every block where a file system lacks it.
-    """
-    if sys.platform == "linux" and size > 1 << 24:
-        import ctypes
-
-        keep_size = 1
-        ctypes.CDLL(None).fallocate(file.fileno(), keep_size, ctypes.c_int64(0), ctypes.c_int64(size))
 
 
 def protect(targets: Iterable[str | os.PathLike[str]], inputs: Iterable[str | os.PathLike[str]]) -> None:
@@ -146,52 +133,10 @@ def _check_place(target: Path) -> None:
             raise ImgconvError(f"cannot write {target}: it is {'a folder' if target.is_dir() else 'not a file'}.")
 
 
-@contextmanager
-def _opened(folder: str | Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def _locked(folder: Path, wait: bool) -> Iterator[bool]:
-    """Whether the lock was taken. It goes with the process, which is how an abandoned folder is known."""
-    with ExitStack() as stack:
-        taken = False
-        if sys.platform != "win32":
-            import fcntl
-
-            with suppress(OSError):
-                fcntl.flock(stack.enter_context(_opened(folder)), fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-                taken = True
-        yield taken
-
-
-def _sweep(folder: Path, prefix: str) -> None:
-    """Remove what a killed run on this machine left. An empty folder may be one that is not yet locked."""
-    with suppress(OSError):
-        for name in os.listdir(folder):
-            if name.startswith(prefix) and name.endswith(".tmp"):
-                with suppress(OSError), _locked(folder / name, wait=False) as abandoned:
-                    if abandoned and os.listdir(folder / name):
-                        shutil.rmtree(folder / name, ignore_errors=True)
-
-
-@contextmanager
-def _signals_held() -> Iterator[None]:
-    """Ctrl-C and SIGTERM wait until a step that must not be cut in two has ended."""
-    received: list[int] = []
-    handlers = {}
-    if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM):
-            if signal.getsignal(number) is not None:
-                handlers[number] = signal.signal(number, lambda caught, _: received.append(caught))
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if received:
-            signal.raise_signal(received[0])
+def _flush(path: str, flags: int) -> None:
+    with os_errors("flush", path):
+        descriptor = os.open(path, flags)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -99,10 +99,15 @@ class Contents:
 class Stack:
     """Contents as stacked arrays: the main one streams, and the others follow it."""
 
-    def __init__(self, contents: Contents, new_spool: Callable[[], Path]) -> None:
+    def __init__(self, contents: Contents, new_spool: Callable[[int], Path]) -> None:
+        """`new_spool` names a temporary file, for samples of the given size."""
         self._contents, self._new_spool = contents, new_spool
         first = next(contents.batches)
-        self._masks = None if first.masks is None else (Spool(new_spool()), Stream.of(first.masks[:0].copy()))
+        self._masks = (
+            None
+            if first.masks is None
+            else (Spool(new_spool(first.masks[:1].nbytes)), Stream.of(first.masks[:0].copy()))
+        )
         self.name = contents.name
         self.has_others = contents.labelled or first.masks is not None
         self.sample_bytes = sum(array[:1].nbytes for array in first if array is not None)
@@ -119,7 +124,7 @@ class Stack:
         """The main array with its count known, through a spool if need be."""
         if self.main.count is not None and not always:
             return self.main
-        spool = Spool(self._new_spool())
+        spool = Spool(self._new_spool(self.main.sample_bytes))
         for block in self.main.blocks:
             spool.add(block)
         return spool.replay(self.main)

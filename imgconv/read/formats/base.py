@@ -69,8 +69,8 @@ def undecodable(format: str, error: Exception) -> ImageError:
     """Codecs raise all kinds of error on a damaged file."""
     if isinstance(error, ImageError):
         return ImageError(str(error))
-    if isinstance(error, MemoryError):
-        return ImageError("there is not enough memory to decode it.")
+    if isinstance(error, MemoryError):  # not the file's fault, so it must not be skipped
+        raise error
     if isinstance(error, struct.error | EOFError) or re.search("(?i)truncated|too small", str(error)):
         return ImageError(TRUNCATED)
     return ImageError(f"it is a damaged or unsupported {format} file ({str(error).strip() or repr(error)}).")
@@ -91,6 +91,12 @@ def exif_orientation(tiff: bytes) -> int | None:
     except struct.error:
         pass
     return None
+
+
+def xmp_orientation(packet: bytes) -> int | None:
+    """Pillow's second choice, where EXIF has no tag."""
+    found = re.search(rb'tiff:Orientation(?:="|>)([1-8])', packet)
+    return int(found[1]) if found else None
 
 
 def valid_orientation(value: object) -> int:

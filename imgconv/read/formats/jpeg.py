@@ -10,7 +10,7 @@ import numpy as np
 
 from imgconv.errors import ImageError
 from imgconv.page import Page
-from imgconv.read.formats.base import TRUNCATED, ImageFile, Wanted, exif_orientation
+from imgconv.read.formats.base import TRUNCATED, ImageFile, Wanted, exif_orientation, xmp_orientation
 
 if TYPE_CHECKING:
     from imgconv.read.formats.pillow import PillowFile
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 _MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SCAN, _EXIF_OR_XMP, _ICC_OR_MPF = 0xDA, 0xE1, 0xE2
-_XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([1-8])')
 _BASELINE = 0xC0
 _UPSAMPLING_REACH = 4
 _END = b"\xff\xd9"
@@ -50,7 +49,7 @@ class Jpeg(ImageFile):
                 if data.startswith(b"Exif\0", start):
                     exif = exif or exif_orientation(data[start + 6 : position])
                 else:
-                    xmp = xmp or _XMP_ORIENTATION.search(data, start, position)
+                    xmp = xmp or xmp_orientation(data[start:position])
             elif marker == _ICC_OR_MPF:
                 has_more = has_more or data.startswith(b"MPF\0", start)
                 if data.startswith(b"ICC_PROFILE\0", start):
@@ -58,7 +57,7 @@ class Jpeg(ImageFile):
         # libjpeg would paint the missing part grey without a word.
         if not data.endswith(_END, position) and data.find(_END, position) < 0:
             raise ImageError(TRUNCATED)
-        self.orientation = exif or (int(xmp[1]) if xmp else 1)  # XMP is Pillow's second choice too
+        self.orientation = exif or xmp or 1
         if profile:
             self.profile = b"".join(piece[2:] for piece in sorted(profile))
         if self.components == 4:

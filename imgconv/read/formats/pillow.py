@@ -1,7 +1,6 @@
 """The formats that Pillow decodes at their full depth, and a caller's own Pillow images."""
 
 import io
-import warnings
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, ClassVar
@@ -11,7 +10,7 @@ from PIL import Image
 
 from imgconv.errors import ImageError
 from imgconv.page import Page
-from imgconv.read.formats.base import ImageFile, Wanted, valid_orientation
+from imgconv.read.formats.base import ImageFile, Wanted, exif_orientation, xmp_orientation
 
 
 class PillowFile(ImageFile):
@@ -32,8 +31,7 @@ class PillowFile(ImageFile):
         self.width, self.height = image.size
         self.profile = image.info.get("icc_profile")
         self.mode = "palette" if image.mode == "P" else "CMYK" if image.mode == "CMYK" else None
-        if "exif" in image.info or "xmp" in image.info:
-            self.orientation = _orientation(image)
+        self.orientation = _orientation(image)
 
     def seek(self, index: int) -> None:
         if index != self.image.tell():
@@ -93,17 +91,14 @@ class OpenImage(ImageFile):
 
     def decode(self, wanted: Wanted) -> Page:
         self.image.load()  # Pillow turns a TIFF upright as it loads it, and drops the tag
-        self.orientation = _orientation(self.image)
+        self.orientation = 1 if self.image.format == "TIFF" else _orientation(self.image)
         self.profile = self.image.info.get("icc_profile")
         return page_of_image(self.image, wanted)
 
 
 def _orientation(image: Image.Image) -> int:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return valid_orientation(image.getexif().get(274))
-    except Exception:  # as in viewers, a damaged EXIF block counts as no tag
-        return 1
+    exif, xmp = (value if isinstance(value := image.info.get(key), bytes) else b"" for key in ("exif", "xmp"))
+    return exif_orientation(exif) or xmp_orientation(xmp) or 1
 
 
 def page_of_image(image: Image.Image, wanted: Wanted, always_palette: bool = False) -> Page:

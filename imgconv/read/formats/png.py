@@ -19,6 +19,7 @@ _HEADER = struct.Struct(">IIBB2xB")
 _CHUNK = struct.Struct(">I4s")
 _GRAY, _PALETTE = 0, 3
 _CHANNELS = {0: 1, 2: 3, 4: 2, 6: 4}
+_IHDR = slice(16, 29)
 _MAX_PROFILE = 1 << 24
 
 
@@ -86,8 +87,15 @@ class Png(ImageFile):
 
     def _through_kernel(self) -> Array:
         shape = (self.height, self.width, _CHANNELS[self.kind])
-        packed = b"".join(map(self.data.__getitem__, self.pieces))
+        data, pieces = self.data, self.pieces
         try:
+            for piece in (_IHDR, *pieces):  # libpng checks these, and both paths must refuse the same files
+                if (
+                    imagecodecs.deflate_crc32(data[piece.start - 4 : piece.stop]).to_bytes(4)
+                    != data[piece.stop : piece.stop + 4]
+                ):
+                    raise ValueError
+            packed = b"".join(map(data.__getitem__, pieces))
             rows = imagecodecs.deflate_decode(packed, out=self.height * (self.width * shape[2] + 1))
             return kernel.unfilter_png(rows, shape)
         except (RuntimeError, ValueError):  # libpng decides whether the oddity is harmless, and names it if not

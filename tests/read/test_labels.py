@@ -1,0 +1,135 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import manifest, noise, same, save
+
+CLEAN = "a.png,dog\n007.png,cat\nsub/c d.png,dog\n"
+
+
+@pytest.fixture
+def images():
+    for name in ("007.png", "a.png", "sub/c d.png"):
+        save(f"in/{name}", noise(2, 2))
+
+
+def labelled(cli, text, flags="", code=0):
+    Path("labels.csv").write_bytes(text.encode())
+    result = cli(f"to-npy in --labels labels.csv -o x.npy {flags}", code=code)
+    return result.err if code else (np.load("x.labels.npy").tolist(), manifest("x.npy")["classes"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "file,label\n" + CLEAN,
+        "Bild,Art\n" + CLEAN,
+        "\ufeffFILE;LABEL\r\n" + CLEAN.replace(",", ";").replace("\n", "\r\n") + ";\r\n\r\n",
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "My pets, 2026\n\nfile,label\n" + CLEAN + "Total,3\n",
+        "My pets\n" + CLEAN.replace(",", " , "),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " "),
+        "id,breed\na,dog\n007,cat\nc d,dog\n",
+        "label,path\ndog,A.PNG\ncat,./007.png\ndog,sub\\c d.png\n",
+        ",name,kind\n0,/data/in/a.png,dog\n1,/data/in/007.png,cat\n2,/data/in/sub/c d.png,dog\n",
+        '"file","width","class"\n"a.png",1,"dog"\n"007.png",1,"cat"\n"c d.png",1,"dog"\n',
+    ],
+)
+def test_label_file_as_people_save_it_gives_the_same_labels(cli, images, text):
+    assert labelled(cli, text) == ([0, 1, 1], ["cat", "dog"])
+
+
+def test_columns_are_chosen_by_heading_or_number(cli, images):
+    text = "age,Who,Kind\n1,a,dog\n2,007,cat\n3,c d,dog\n"
+    assert "--label-column" in labelled(cli, text, code=1)
+    assert labelled(cli, text, "--name-column who --label-column KIND")[0] == [0, 1, 1]
+    assert labelled(cli, text, "--name-column 1 --label-column 0") == ([2, 1, 3], ["0", "1", "2", "3"])
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (CLEAN.replace("007.png", "7"), "in/007.png: it has no row"),
+        (CLEAN + "a.png,cat\n", "lines 1 and 4 both name a.png"),
+        (CLEAN.replace("cat", ""), "label is empty"),
+        ("a.png,1\n007.png,-1\nc d.png,0\n", "line 2: -1 is not a class index"),
+    ],
+)
+def test_missing_and_conflicting_labels_are_reported(cli, images, text, said):
+    assert said in labelled(cli, text, code=1)
+
+
+def test_name_that_fits_two_images_is_ambiguous(cli, images):
+    save("in/sub/a.png", noise(2, 2))
+    assert "could be a.png or sub/a.png" in labelled(cli, CLEAN, code=1)
+
+
+def test_folder_classes_are_in_code_point_order_with_a_warning_for_numbers(cli):
+    for name in ("2", "10", "1"):
+        save(f"in/{name}/a.png", noise(2, 2))
+    assert "sort as text" in cli("to-npy in --labels folders --onehot -o x.npz").err
+    found = np.load("x.npz")
+    assert found["classes"].tolist() == ["1", "10", "2"]
+    same(found["labels"], np.eye(3, dtype=np.float32)[[0, 2, 1]])
+
+
+@pytest.mark.parametrize(
+    "text", ["dog\nbird\ncat\n", "0,dog\n1,bird\n2,cat\n", "id;name\r\n2;cat\r\n0;dog\r\n1;bird\r\n", "dog,bird,cat"]
+)
+def test_classes_and_like_hold_the_order(cli, pets, text):
+    Path("classes.txt").write_text(text)
+    assert cli("to-npy pets --labels folders --classes classes.txt -o a.npz --json").json["class_counts"] == {
+        "dog": 2,
+        "bird": 0,
+        "cat": 3,
+    }
+    save("val/cat/a.png", noise(8, 6))
+    cli("to-npy val --like a.npz --labels folders -o b.npz")
+    assert np.load("b.npz")["labels"].tolist() == [2]
+    save("val/fox/a.png", noise(8, 6))
+    assert "'fox' is not one of the 3 classes" in cli("to-npy val --like a.npz --labels folders -o b.npz", code=1).err
+
+
+def test_masks_share_the_geometry_and_keep_their_indices(cli):
+    indices = noise(8, 4, 0) % 3 * 7
+    save("in/a.jpg", noise(8, 4))
+    mask = Image.fromarray(indices)
+    mask.putpalette(noise(256, 1).tobytes())
+    Path("masks").mkdir()
+    mask.save("masks/a.png")
+    cli("to-npy in --masks masks --size 16 --fit pad --filter lanczos -o x.npy")
+    same(np.load("x.masks.npy")[0], np.pad(indices.repeat(2, 0).repeat(2, 1), ((4, 4), (0, 0)), constant_values=255))
+
+
+def test_missing_mask_or_one_of_another_size_is_named(cli):
+    save("in/a.jpg", noise(8, 4))
+    save("masks/b.png", noise(4, 4, 0))
+    assert "in/a.jpg: it has no mask masks/a.*" in cli("to-npy in --masks masks -o x.npy", code=1).err
+    Path("masks/b.png").rename("masks/a.png")
+    assert "masks/a.png: it is 4x4, but the image is 8x4" in cli("to-npy in --masks masks -o x.npy", code=1).err
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_skipping_sampling_and_pages_keep_everything_aligned(cli, seed):
+    rng = np.random.default_rng(seed)
+    rows = []
+    for number in range(14):
+        pages = [Image.new("L", (4, 4), 10 * number + page) for page in range(rng.integers(1, 4))]
+        fault = int(rng.integers(8)) if number else 7
+        for kind in ("in", "masks")[: 1 if fault == 0 else 2]:
+            Path(kind).mkdir(exist_ok=True)
+            pages[0].save(f"{kind}/{number}.tif", save_all=True, append_images=pages[1:])
+        if fault == 1:
+            Path(f"in/{number}.tif").write_bytes(b"broken")
+        rows += [f"{number}.tif,{number}\n"] * (fault != 2)
+    Path("labels.csv").write_text("".join(rng.permutation(rows)))
+    flags = f"--pages all --on-error skip --sample 11 --seed {seed} -j {1 + seed % 3} --color gray --dtype uint8"
+    report = cli(f"to-npy in --labels labels.csv --masks masks {flags} -o x.npz --json").json
+    found = np.load("x.npz")
+    same(found["masks"], found["images"][:, 0])
+    assert (found["images"][:, 0, 0, 0] // 10).tolist() == found["labels"].tolist()
+    assert found["names"].tolist() == [f"{label}.tif" for label in found["labels"]]
+    assert len(set(found["names"])) + len(report["skipped"]) == 11

@@ -1,0 +1,77 @@
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from support import COMMAND, noise, save
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux" or not shutil.which("make"), reason="needs GNU make")
+AWKWARD = ["a b", "a#b", "a$b", "a%b", "a:b", "a[1]", "a(1)", "a=b", "a;b", "a*b", "a|b", "a'b", "a&b", "é"]
+
+
+def make(*flags):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))}
+    done = subprocess.run(["make", *flags], capture_output=True, text=True, env=environment)
+    assert done.returncode < 2 and "make:" not in done.stderr, done.stderr
+    return done.returncode
+
+
+def is_stale():
+    return make("-q") == 1
+
+
+def write_makefile(target, flags):
+    Path("Makefile").write_text(f"{target}:\n\t{shlex.join(COMMAND)} to-npy {flags} --depfile x.d -q\n-include x.d\n")
+
+
+def later():
+    time.sleep(0.02)  # past one tick of the file system's clock
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_make_sees_changes_to_a_file_with_an_awkward_name(cli, name):
+    save("in/keep.png", noise(2, 2))
+    image = save(f"in/{name}/{name}.png", noise(2, 2))
+    cli("to-npy in -o x.npy --depfile x.d")
+    write_makefile("x.npy", "")
+    assert not is_stale()
+    later()
+    image.touch()
+    assert is_stale()
+    Path("x.npy").touch()
+    shutil.rmtree(image.parent)
+    assert is_stale()
+
+
+@pytest.mark.parametrize(
+    ("target", "flags"),
+    [
+        ("x.npy", "-o x.npy --incremental"),
+        ("pets/x.npz", "-o pets/x.npz"),
+        ("x.index.json", "-o x.npy --shard-size 2"),
+        ("out/imgconv.json", "-o out/"),
+    ],
+)
+def test_make_settles_and_rebuilds_on_any_change(pets, target, flags):
+    labels = Path("labels.csv")
+    labels.write_text("".join(f"{name},x\n" for name in [*pets, "dog/new.png"]))
+    write_makefile(target, f"pets --labels labels.csv {flags}")
+    make()
+    for change in (lambda: save("pets/dog/new.png", noise(8, 6)), Path("pets/cat/2.png").unlink, labels.touch):
+        assert not is_stale()
+        later()
+        change()
+        assert is_stale()
+        make()
+    assert not is_stale()
+
+
+def test_name_that_make_cannot_read_always_rebuilds(cli):
+    save("in/a\nb.png", noise(2, 2))
+    assert "always rebuilds" in cli("to-npy in -o x.npy --depfile x.d").err
+    write_makefile("x.npy", "")
+    assert is_stale()
