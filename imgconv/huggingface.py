@@ -20,7 +20,7 @@ _STEPS = {
     "do_flip_channel_order",
 }
 _LABEL_STEPS = {"do_reduce_labels"}  # these change masks, never the image
-_UNDERSTOOD = {"size", "crop_size", "crop_pct", "resample", "rescale_factor", "image_mean", "image_std"}
+_TELLING = {"image_processor_type", "feature_extractor_type", "size", "crop_size", "image_mean"}
 
 
 def _defaults(resample: int, size: int, statistics: dict[str, Any] | None, **others: Any) -> dict[str, Any]:
@@ -54,7 +54,7 @@ class _Lacking(Exception):
 def recipe_from_config(document: Any, path: Path) -> Recipe:
     if isinstance(document, dict) and isinstance(document.get("image_processor"), dict):
         document = document["image_processor"]  # processor_config.json nests it
-    if not isinstance(document, dict) or not (_STEPS | _UNDERSTOOD) & set(document):
+    if not isinstance(document, dict) or not (_STEPS | _TELLING) & set(document):
         raise ImgconvError(f"{path} is neither an imgconv manifest nor a Hugging Face preprocessor config.")
     try:
         config = _with_defaults({key: value for key, value in document.items() if value is not None})

@@ -11,6 +11,8 @@ _SENTENCES = {
     "axes": ("file", "{} with ImageJ or OME axes ({}); --pages axes follows them"),
     "series": ("file", "read only the first series of {} ({}); --pages all reads every page"),
     "channels": ("image", "left out the extra channels of {} ({}); --color native keeps them"),
+    "layers": ("image", "read only the colour and alpha channels of {} ({})"),
+    "masks": ("mask", "took {} with no orientation tag to be upright already, unlike the image ({})"),
     "depth": ("image", "reduced the bit depth of {} ({}); a wider --dtype keeps it"),
     "numbers": ("image", "kept the stored numbers of {} ({}); --input-range A:B sets black and white"),
     "clipped": ("value", "clipped {} outside --input-range ({})"),

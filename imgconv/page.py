@@ -31,6 +31,8 @@ class Page:
     premultiplied: bool = False
     full_size: tuple[int, int] | None = None
     """The width and height before a draft decode reduced them."""
+    spare: int = 0
+    """How many channels follow red, green and blue without being alpha, as near-infrared does."""
 
     @classmethod
     def of(cls, pixels: Array, alpha: bool | None = None, bits: int | None = None) -> "Page":
@@ -43,7 +45,8 @@ class Page:
         return cls(pixels, white, pixels.dtype, pixels.shape[2] in (2, 4) if alpha is None else alpha)
 
     def holding(self, pixels: Array, alpha: bool) -> "Page":
-        return Page(pixels, self.white, self.stored, alpha, self.premultiplied, self.full_size)
+        spare = self.spare if pixels.shape[2] == self.pixels.shape[2] else 0
+        return Page(pixels, self.white, self.stored, alpha, self.premultiplied, self.full_size, spare)
 
     @property
     def size(self) -> tuple[int, int]:

@@ -129,6 +129,8 @@ class Recipe:
                 f"--mean and --std give negative numbers and fractions, which {self.dtype} cannot hold. "
                 "Use a float --dtype, or add --quantize SCALE,ZERO."
             )
+        if self.dtype == "int8" and self.std and max(self.std) < 1 and not (self.quantize or self.range):
+            raise UsageError("this --std is for values in 0..1, but int8 spans -128..127. Add --quantize SCALE,ZERO.")
         if self.std and 0 in self.std:
             raise UsageError("--std cannot be 0: values are divided by it.")
         if self.color == "index" and (self.background or self.icc):

@@ -66,6 +66,9 @@ def convert(
     `depends_on` names the files that the recipe came from, for the depfile and so that they are never
     overwritten. `progress(more, total)` is called as input files are finished; `total` may be None.
     """
+    for name, path in (("output", output), ("labels", labels), ("masks", masks), ("files_from", files_from)):
+        if not isinstance(path, str | os.PathLike) and (path is not None or name == "output"):
+            raise UsageError(f"{name} must be a path, not a {type(path).__name__}.")
     job = Job(
         as_recipe(recipe),
         Output.parse(output, format, compress=compress, manifest=manifest, fsync=fsync),

@@ -47,7 +47,7 @@ class Dataset:
                 raise UsageError("--name-column and --label-column are for --labels FILE.")
             self.labeller = FolderLabels(names, self.listing.subfolders())
         else:
-            self.labeller = TableLabels(labels, names, name_column, label_column)
+            self.labeller = TableLabels(labels, names, name_column, label_column, self.listing.base)
             self.extra_files += [] if labels == "-" else [os.fspath(labels)]
 
     def add_masks(self, folder: PathLike) -> None:

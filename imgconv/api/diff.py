@@ -1,7 +1,7 @@
 """`imgconv.diff`: whether two tensors agree and why not, or which flags turn an image into a tensor."""
 
 import os
-from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,12 +12,13 @@ from imgconv import notation
 from imgconv.api.load import load
 from imgconv.api.pictures import format_of, save
 from imgconv.api.reading import Reading, is_path
-from imgconv.errors import ImageError, ImgconvError, UsageError
+from imgconv.errors import ImageError, ImgconvError, UsageError, counted
 from imgconv.layouts import ImageShape
 from imgconv.page import Page
 from imgconv.read.formats.base import Wanted
 from imgconv.read.images import open_image
 from imgconv.read.pages import read_page
+from imgconv.read.tensors import open_arrays
 from imgconv.read.text import PathLike
 from imgconv.recipe import Recipe
 from imgconv.tensor import Tensor
@@ -26,10 +27,11 @@ from imgconv.view.causes.diagnosis import MAX_SAMPLE, diagnose
 from imgconv.view.compare import compare, distance
 from imgconv.view.options import ViewOptions
 from imgconv.view.recover import Search, recover
-from imgconv.view.viewer import Viewer
+from imgconv.view.viewer import Tally, Viewer
 
 _A_FLAGS = ("shape", "dtype", "key", "quantize", "layout", "offset", "row_stride", "byte_order")
 _MOST_SEARCHED = 256
+_CONTAINERS = (".npz", ".safetensors", ".index.json")
 
 
 @dataclass
@@ -76,14 +78,15 @@ def diff(
         raise UsageError("stdin (-) can be read only once.")
     own = {name: reading.pop(f"a_{name}", None) for name in _A_FLAGS}
     how_b = Reading.parse(**reading)
-    how_a = Reading.parse(**reading | own | {"layout": own["layout"]})
+    how_a = Reading.parse(**reading | own)
     images = [_is_image(side, how) for side, how in ((a, how_a), (b, how_b))]
     flags = None
     if images[0] == images[1]:
         one, other = (_image_tensor(a), _image_tensor(b)) if images[0] else _both(a, how_a, b, how_b)
-        frames = [_frames(one, how_a.view), _frames(other, how_b.view)]
+        views = [ViewOptions(layout="nhwc")] * 2 if images[0] else [how_a.view, how_b.view]
+        frames = [_frames(one, views[0]), _frames(other, views[1])]
         if one.shape == other.shape:  # one reading of the axes serves both, and a guess gives way
-            lead = frames[frames[0].guessed and not frames[1].guessed]
+            lead = next((side for side in frames if not side.guessed), frames[0])
             frames = [
                 own_frames if not own_frames.guessed else replace(lead, tensor=own_frames.tensor)
                 for own_frames in frames
@@ -97,9 +100,13 @@ def diff(
     else:
         image, tensor = (a, b) if images[0] else (b, a)
         how = how_b if images[0] or not any(own.values()) else how_a
-        frames, flags, notes = _reproduced(image, how.tensor(tensor, "the tensor"), how.view)
+        frames, flags, notes = _reproduced(image, how.tensor(tensor, "the tensor"), how.view, *tolerances)
     found = _compared(frames[0], frames[1], *tolerances)
     found.flags, found.notes = flags, notes + found.notes
+    if not (how_a.key or how_b.key):
+        for agrees, note in _other_arrays(a, b, [side.tensor.name for side in frames], *tolerances):
+            found.equal = found.equal and agrees
+            found.notes.append(note)
     if output is not None:
         _draw(frames[0], frames[1], how_b.view, found, output, [side for side in (a, b) if is_path(side)])
     return found
@@ -111,7 +118,8 @@ def _is_image(source: Any, how: Reading) -> bool:
 
 def _image_tensor(source: Any) -> Tensor:
     name = os.fspath(source) if is_path(source) else "the image"
-    return Tensor.of(load(source, Recipe(color="native", dtype="native", layout="hwc")), name)
+    pages = load(source, Recipe(color="native", dtype="native", layout="nhwc", pages="all"))
+    return Tensor.of(pages, name)
 
 
 def _both(a: Any, how_a: Reading, b: Any, how_b: Reading) -> tuple[Tensor, Tensor]:
@@ -121,6 +129,9 @@ def _both(a: Any, how_a: Reading, b: Any, how_b: Reading) -> tuple[Tensor, Tenso
     if is_path(a) and (a == "-" or not _opens(a, how_a)):
         sides.reverse()
     for source, how, name in sides:
+        if name == "A" and how_b.key and not how.key and _is_container(a):
+            has_it = any(array.name == how_b.key for array in open_arrays(a))
+            how = replace(how, key=how_b.key) if has_it else how  # the same array of both
         lender = next(iter(found.values()), None)
         borrows = lender is not None and is_path(source) and (source == "-" or not _opens(source, how))
         found[name] = (how.borrowing(lender) if borrows and lender else how).tensor(source, name)
@@ -128,6 +139,10 @@ def _both(a: Any, how_a: Reading, b: Any, how_b: Reading) -> tuple[Tensor, Tenso
         if how.view.quantize:
             found[name] = found[name].dequantized(*how.view.quantize)
     return found["A"], found["B"]
+
+
+def _is_container(source: Any) -> bool:
+    return is_path(source) and os.path.isfile(source) and os.fspath(source).lower().endswith(_CONTAINERS)
 
 
 def _opens(path: Any, how: Reading) -> bool:
@@ -152,7 +167,7 @@ def _compared(a: Frames, b: Frames, atol: float, rtol: float) -> Difference:
     found = Difference(
         False, total=one.size, shapes=[one.shape, other.shape], dtypes=[one.dtype.name, other.dtype.name]
     )
-    rows, explainable = list(range(a.count)), True
+    rows = list(range(a.count))
     if _without_ones(one.shape) == _without_ones(other.shape):
         gap = compare(one, other, atol, rtol, max(a.count, 1))
         found.equal, found.differing = not gap.differing, gap.differing
@@ -165,15 +180,34 @@ def _compared(a: Frames, b: Frames, atol: float, rtol: float) -> Difference:
         if one.shape != other.shape:
             found.notes.append("the shapes differ only by axes of length 1, which were passed over")
         if gap.nonfinite:
-            found.notes.append(f"at {gap.nonfinite:,} positions a NaN or an infinity meets another value")
-            explainable = (
-                len({sum(int((~np.isfinite(block)).sum()) for block in side.blocks()) for side in (one, other)}) == 1
-            )
+            found.notes.append(f"a NaN or an infinity meets another value at {counted(gap.nonfinite, 'position')}")
+    elif one.size != other.size:
+        found.notes.append(_size_note(a, b))
     if a.sample_size > MAX_SAMPLE and not found.equal:
         found.notes.append(f"causes are not looked for in samples of over {MAX_SAMPLE:,} values")
-    causes = diagnose(a, b, rows) if explainable else []
+    causes = diagnose(a, b, rows)
     found.causes, found.explanations = [cause.name for cause in causes], [cause.words for cause in causes]
     return found
+
+
+def _size_note(a: Frames, b: Frames) -> str:
+    if a.image == b.image:
+        return f"A has {counted(a.count, 'sample')} and B has {b.count:,}; --select compares some of them"
+    if a.image.channels != b.image.channels:
+        return f"A has {counted(a.image.channels, 'channel')} and B has {b.image.channels:,}"
+    return f"A is {a.image.width}x{a.image.height} and B is {b.image.width}x{b.image.height}"
+
+
+def _other_arrays(a: Any, b: Any, main: list[str], atol: float, rtol: float) -> Iterator[tuple[bool, str]]:
+    """For two .npz or .safetensors: whether each further array agrees, with a note where it is not plain."""
+    if not all(map(_is_container, (a, b))):
+        return
+    ours, theirs = ({array.name: array for array in open_arrays(side) if array.is_numeric} for side in (a, b))
+    for name in sorted((ours.keys() | theirs.keys()) - set(main)):
+        if name not in ours or name not in theirs:
+            yield True, f"only {'A' if name in ours else 'B'} has the array {name!r}, so it was not compared"
+        elif ours[name].shape != theirs[name].shape or compare(ours[name], theirs[name], atol, rtol).differing:
+            yield False, f"the array {name!r} differs; --key {name} shows how"
 
 
 def _without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -193,7 +227,9 @@ def _pages(image: Any) -> dict[bool, Page]:
     return pages
 
 
-def _reproduced(image: Any, tensor: Tensor, view: ViewOptions) -> tuple[list[Frames], list[str], list[str]]:
+def _reproduced(
+    image: Any, tensor: Tensor, view: ViewOptions, atol: float, rtol: float
+) -> tuple[list[Frames], list[str], list[str]]:
     """The nearest conversion of the image and the sample that it stands for, the flags, and notes."""
     pages, frames = _pages(image), find_axes(tensor, view)
     if not tensor.size or frames.image.depth > 1:
@@ -202,7 +238,7 @@ def _reproduced(image: Any, tensor: Tensor, view: ViewOptions) -> tuple[list[Fra
     notes = list(tensor.notes)
     if len(samples) > _MOST_SEARCHED:
         notes.append(f"looked at the first {_MOST_SEARCHED} samples only; --select picks another")
-    search, best = recover(Search(pages, frames, sample) for sample in samples[:_MOST_SEARCHED])
+    search, best = recover((Search(pages, frames, sample) for sample in samples[:_MOST_SEARCHED]), atol, rtol)
     if best is None:
         raise ImgconvError(
             f"no conversion of the image has the {frames.image.channels} channels of {tensor.origin}. Check --layout."
@@ -211,6 +247,8 @@ def _reproduced(image: Any, tensor: Tensor, view: ViewOptions) -> tuple[list[Fra
         notes.append(f"compared the image with sample {search.sample} of {frames.count:,} (--select)")
     wanted = frames.selected([search.sample])
     ours = replace(wanted, tensor=Tensor.of(best.result.reshape(wanted.tensor.shape), "the image"))
+    if not best.within and search.resemblance(best) < 0.5:
+        notes.append("the tensor does not look like this image under any conversion that was tried")
     return [ours, wanted], best.flags(), notes
 
 
@@ -232,12 +270,12 @@ def _draw(a: Frames, b: Frames, view: ViewOptions, found: Difference, output: Pa
         )
         viewer = Viewer(side.tensor.reshaped((1, side.tensor.size)) if len(side.tensor.shape) < 2 else side.tensor, own)
         caption = name if side.tensor.origin == name else f"{name}: {os.path.basename(side.tensor.origin)}"
-        sheet.tiles.append(mosaic.Tile(viewer.pictures(viewer.samples[0], Counter())[0].colors(), caption))
+        sheet.tiles.append(mosaic.Tile(viewer.pictures(viewer.samples[0], Tally())[0].colors(), caption))
     if a.image == b.image and sample < b.count:
         gaps = distance(a.planes(sample), b.planes(sample)).max(axis=(0, 1))
         largest = float(gaps[np.isfinite(gaps)].max(initial=0))
         heat = colormaps.ramp("magma")[np.rint(np.minimum(gaps / (largest or 1), 1) * 255).astype(np.uint8)]
-        sheet.tiles.append(mosaic.Tile(heat, "largest error over the channels"))
+        sheet.tiles.append(mosaic.Tile(heat, "error"))
         sheet.bars.append(mosaic.ColorBar("magma", "0", f"{largest / 2:.3g}", f"{largest:.3g}"))
     else:
         found.notes.append("the pictures differ in size, so there is no heat map")

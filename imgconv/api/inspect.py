@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,21 +10,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from imgconv import choices, notation
-from imgconv.api.reading import Reading, is_path, split_key
+from imgconv.api.reading import Reading, is_path
 from imgconv.api.survey import Survey, survey
 from imgconv.errors import ImgconvError, UsageError, counted, listed
 from imgconv.layouts import ImageShape
 from imgconv.page import Array, is_float
 from imgconv.pipeline.threads import ordered_map, worker_count
-from imgconv.read.folders import split_glob
-from imgconv.read.source import is_archive
-from imgconv.read.tensors import choose, holds_tensors
+from imgconv.read.tensors import choose
 from imgconv.tensor import Tensor
 from imgconv.view import levels
 from imgconv.view.axes import Frames, find_axes
 from imgconv.view.moments import Measured, Moments, measure
 from imgconv.view.options import ViewOptions
-from imgconv.view.viewer import Viewer
+from imgconv.view.viewer import Tally, Viewer
 
 if TYPE_CHECKING:
     from imgconv.view.mosaic import Sheet
@@ -107,7 +104,9 @@ class Expectations:
             found.append(f"expected shape {self.shape}, but it is {info.shape}")
         if self.dtype and self.dtype != info.dtype:
             found.append(f"expected dtype {self.dtype}, but it is {info.dtype}")
-        if self.range:
+        if (self.range or (self.finite and dtype.kind == "c")) and dtype.kind not in "buif" and not is_float(dtype):
+            found.append(f"expected real numbers, but it holds {info.dtype}")
+        elif self.range:
             # In the array's own type, so that a float32 0.1 is not above a limit of 0.1.
             with np.errstate(over="ignore"):
                 low, high = np.array(self.range).astype(dtype).astype(float) if is_float(dtype) else self.range
@@ -152,7 +151,7 @@ def examine(
 ) -> tuple[Inspection, list[Tensor]]:
     """The findings, and the tensor behind each entry of `arrays`."""
     found, tensors = Inspection(), []
-    images = [os.fspath(source) for source in sources if _is_images(source, how)]
+    images = [os.fspath(source) for source in sources if how.is_images(source)]
     if images and (expected != Expectations() or values):
         raise UsageError(f"--values and the --expect flags are for tensors, but {images[0]} holds images.")
     for source in sources:
@@ -180,15 +179,6 @@ def examine(
     if images:
         found.folders.append(survey(images, stats, jobs, progress))
     return found, tensors
-
-
-def _is_images(source: Any, how: Reading) -> bool:
-    if not is_path(source):
-        return False
-    if os.path.isdir(source):
-        return not holds_tensors(source)
-    name = os.fspath(split_key(source)[0])
-    return how.is_image(source) or is_archive(name) or (not os.path.exists(name) and split_glob(name) is not None)
 
 
 def _main(arrays: list[Tensor], source: Any, needed: bool) -> list[Tensor]:
@@ -315,5 +305,5 @@ def thumbnails(tensor: Tensor, view: ViewOptions, most: int = 4) -> "Sheet | Non
         viewer = Viewer(tensor, replace(view, depth=8), most)
     except ImgconvError:
         return None
-    pictures = [picture for sample in viewer.samples for picture in viewer.pictures(sample, Counter())][:most]
+    pictures = [picture for sample in viewer.samples for picture in viewer.pictures(sample, Tally())][:most]
     return Sheet([Tile(picture.colors(), picked=viewer.is_labels) for picture in pictures], cols=most)

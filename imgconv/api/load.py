@@ -53,7 +53,7 @@ def load(
     first = None
     for name, run in _runs(converter, sources, transform):
         first = first or (name, run)
-        check_stackable(first, (name, run))
+        check_stackable(first, (name, run), recipe)
         runs.append(run.images)
     if len(runs) > 1 and not batched:
         raise too_many_for(recipe.layout)

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -162,13 +162,18 @@ def _read(labels: Any, rules: Rules, column: str | int | None, as_masks: bool) -
     path, key = split_key(labels)
     name = os.fspath(path)
     if name.lower().endswith((".npy", ".npz", ".safetensors", ".index.json")):
-        return label_sets.from_tensor(label_array(path, key), rules, as_masks)
+        tensor = label_array(path, key)
+        if rules.classes is None and tensor.manifest:
+            rules = replace(rules, classes=tensor.manifest.classes)
+        return label_sets.from_tensor(tensor, rules, as_masks)
     if os.path.isdir(path) or is_archive(name) or Reading.parse().is_image(path):
         listing = find_sources([name])
         if not listing.entries:
             raise listing.nothing_found([name])
         nested = any("/" in source.name for source in listing)
-        return (label_sets.from_class_folders if nested and not as_masks else label_sets.from_masks)(listing, rules)
+        if nested and not as_masks and rules.ignore is None:
+            return label_sets.from_class_folders(listing, rules)
+        return label_sets.from_masks(listing, rules)
     return label_sets.from_table(path, column, rules)
 
 
@@ -191,7 +196,7 @@ def _from_memory(labels: Any, rules: Rules, as_masks: bool) -> LabelSet:
             return [text for label in item for text in texts(label)]
         if item is None or item == "":
             if not rules.multi and not rules.ignores(""):
-                raise ImgconvError("a label is empty. ignore='' gives such items zeros.")
+                raise ImgconvError("a label is empty. To give such items zeros, ignore the empty label ''.")
             return []
         return label_sets.split(str(int(item)) if isinstance(item, bool | np.bool_) else str(item).strip(), rules)
 

@@ -19,7 +19,9 @@ def format_of(output: PathLike, format: str | None = None) -> str:
         named = notation.word("-o", Path(output).suffix[1:], choices.IMAGE_FORMATS)
     except UsageError:
         endings = listed([f".{name}" for name in choices.IMAGE_FORMATS])
-        raise UsageError(f"-o {os.fspath(output)}: end an image file's name in one of {endings}.") from None
+        raise UsageError(
+            f"-o {os.fspath(output)}: end an image file's name in one of {endings}, or a folder's in /."
+        ) from None
     if format and notation.word("--format", format, choices.IMAGE_FORMATS) != named:
         raise UsageError(f"--format {format} contradicts the name {os.fspath(output)}.")
     return named

@@ -7,8 +7,10 @@ from typing import Any
 from imgconv import choices, notation
 from imgconv.errors import UsageError
 from imgconv.read.containers import Buffer
+from imgconv.read.folders import split_glob
 from imgconv.read.images import is_image_file
-from imgconv.read.tensors import TENSOR_SUFFIXES, open_arrays, open_folder, open_tensor
+from imgconv.read.source import is_archive
+from imgconv.read.tensors import TENSOR_SUFFIXES, holds_tensors, open_arrays, open_folder, open_tensor
 from imgconv.recipe import Recipe
 from imgconv.suffixes import without_suffix
 from imgconv.tensor import Tensor
@@ -34,7 +36,9 @@ class Reading:
         if preset and like:
             raise UsageError("give --preset or --like, not both.")
         if preset or like:
-            given["recipe"] = Recipe.preset(preset) if preset else Recipe.like(like)
+            given["recipe"] = Recipe.preset(preset) if preset else Recipe.like(like) if is_path(like) else like
+        if not isinstance(given.get("recipe"), Recipe | None):
+            raise UsageError("like must be a path, and recipe a Recipe.")
         view = ViewOptions(**given)
         shape, dtype, recipe = view.shape, raw.get("dtype"), view.recipe
         if recipe and dtype is None and recipe.dtype != "native":
@@ -54,7 +58,10 @@ class Reading:
     def tensor(self, source: Any, origin: str = "the array") -> Tensor:
         """One tensor, from a path or anything that NumPy takes for an array."""
         if not is_path(source):
-            return Tensor.of(source, origin).numeric()
+            tensor = Tensor.of(source, origin)
+            if tensor.dtype.hasobject:
+                raise UsageError(f"{origin} is a {type(source).__name__}, not an array of numbers or a path.")
+            return tensor.numeric()
         path, key = split_key(source)
         return open_tensor(path, key or self.key, self.buffer)
 
@@ -77,6 +84,15 @@ class Reading:
             self,
             buffer=replace(buffer, shape=buffer.shape or other.shape, dtype=buffer.dtype or other.dtype.name),
         )
+
+    def is_images(self, source: Any) -> bool:
+        """Whether a path leads to image files: one of them, a folder, an archive or a glob."""
+        if not is_path(source):
+            return False
+        if os.path.isdir(source):
+            return not holds_tensors(source)
+        name = os.fspath(split_key(source)[0])
+        return self.is_image(source) or is_archive(name) or (not os.path.exists(name) and split_glob(name) is not None)
 
     def is_image(self, source: Any) -> bool:
         """Whether a path is an image file rather than a tensor."""

@@ -1,11 +1,12 @@
-"""Image files as the tiles of a mosaic."""
+"""Image files, reduced as they are read, for the tiles of a mosaic."""
 
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple
 
 from imgconv import notation
-from imgconv.choices import MAX_PIXELS
 from imgconv.errors import ImageError, ImgconvError, counted, listed
-from imgconv.losses import Losses
 from imgconv.page import Page
 from imgconv.pipeline.threads import ordered_map, worker_count
 from imgconv.read.archives import ArchiveReader
@@ -15,80 +16,93 @@ from imgconv.read.listing import find_sources
 from imgconv.read.pages import read_page
 from imgconv.read.source import Source
 from imgconv.recipe import Recipe
+from imgconv.tensor import Tensor
 from imgconv.transform.sample import Transform
-from imgconv.view.levels import span_from_data
-from imgconv.view.mosaic import Style, Tile
+from imgconv.view.mosaic import Style
+from imgconv.view.options import ViewOptions
+from imgconv.view.viewer import Viewer
 
 _LARGEST = 256
 _MOST_WORKERS = 4
 
 
-def image_tiles(
-    paths: list[str],
-    select: str | None,
-    style: Style,
-    room: int,
-    jobs: int | None,
-    notes: list[str],
-    inputs: list[str],
-) -> tuple[list[Tile], int]:
-    """Up to `room` tiles, and how many images there are. Adds to `notes` and to the files read, `inputs`."""
-    listing = find_sources(paths)
-    sources = list(listing)
-    if not sources:
-        raise listing.nothing_found(paths)
-    chosen = notation.select("--select", select, len(sources), "images")
-    exact = style.fit == "crop" or (style.zoom and not style.tile)
-    # Each is reduced as it is read, so that a folder of large photos is never in memory at once.
-    shorter = None if exact else max(style.tile or (_LARGEST if len(chosen) > 4 else 2 * _LARGEST,))
+class Thumbnail(NamedTuple):
+    caption: str
+    viewer: Viewer
 
-    def tile(entry: tuple[int, Source]) -> tuple[Source, Tile | str, dict[str, int]]:
+
+class Thumbnails:
+    """Iterating gives up to `room` of them. After that `total`, `notes` and `files` are complete."""
+
+    def __init__(self, paths: list[str], view: ViewOptions, style: Style, room: int, jobs: int | None) -> None:
+        self.listing = find_sources(paths)
+        self.sources = list(self.listing)
+        if not self.sources:
+            raise self.listing.nothing_found(paths)
+        self.view, self.style, self.room, self.jobs = view, style, room, jobs
+        self.chosen = notation.select("--select", view.select, len(self.sources), "images")
+        self.total = len(self.chosen)
+        self.notes = self.listing.ignored_note()
+        exact = style.fit == "crop" or (style.zoom and not style.tile)
+        self.shorter = None if exact else max(style.tile or (_LARGEST if self.total > 4 else 2 * _LARGEST,))
+
+    def __iter__(self) -> Iterator[Thumbnail]:
+        failed, paged = [], 0
+        with closing(ArchiveReader()) as reader:
+            entries = ((index, reader.fetch(self.sources[index])) for index in self.chosen[: self.room])
+            for index, result in ordered_map(self._read, entries, min(worker_count(self.jobs), _MOST_WORKERS)):
+                name, path = self.sources[index].name, self.sources[index].path
+                if isinstance(result, str):
+                    failed.append((path, result))
+                    continue
+                folder = name.partition("/")[0] if "/" in name else ""
+                caption = {"none": "", "index": str(index), "label": folder}.get(self.style.captions, name)
+                paged += result[1] > 1
+                yield Thumbnail(caption, image_viewer(result[0], path, self.view))
+        self.total -= len(failed)
+        if not self.total:
+            raise ImgconvError(": ".join(failed[0]))
+        if failed:
+            names = listed([f"{path} ({why.rstrip('.')})" for path, why in failed], 20)
+            self.notes.append(f"left out {counted(len(failed), 'unreadable file')}: {names}")
+        if paged:
+            self.notes.append(f"drew only the first page of {counted(paged, 'file')}; to-npy --pages all reads more")
+
+    def _read(self, entry: tuple[int, Source]) -> tuple[int, tuple[Page, int] | str]:
         index, source = entry
-        losses: dict[str, int] = {}
-        folder = source.name.partition("/")[0] if "/" in source.name else ""
-        caption = {"none": "", "index": str(index), "label": folder}.get(style.captions, source.name)
+        shorter, indices = self.shorter, self.view.cmap == "labels" or self.view.color == "index"
         try:
-            return source, Tile(_pixels(source, shorter, losses).pixels, caption), losses
+            if source.problem:
+                raise ImageError(source.problem)
+            with closing(open_image(source.path if source.data is None else source.data)) as file:
+                wanted = Wanted(indices=indices, draft=(2 * shorter, 2 * shorter) if shorter else None)
+                page = read_page(file, 0, wanted, {})
+            colors = page.pixels.shape[2] - page.alpha
+            recipe = Recipe(
+                color="rgba" if page.alpha and colors == 1 and page.white else "native",
+                shorter=shorter if shorter and min(page.size) > shorter else None,
+                filter="nearest" if indices else "box",
+                dtype="native",
+                layout="hwc",
+            )
+            return index, (page.holding(Transform(recipe).sample([page], {})[0], page.alpha), file.pages)
         except ImageError as error:
-            return source, str(error), {}
-
-    tiles, failed, losses = [], [], Losses()
-    with closing(ArchiveReader()) as reader:
-        entries = ((index, reader.fetch(sources[index])) for index in chosen[:room])
-        for source, result, found in ordered_map(tile, entries, min(worker_count(jobs), _MOST_WORKERS)):
-            losses.add(found, source.name)
-            if isinstance(result, str):
-                failed.append((source.path, result))
-            else:
-                tiles.append(result)
-    if failed and not tiles:
-        raise ImgconvError(": ".join(failed[0]))
-    if failed:
-        names = listed([f"{path} ({why.rstrip('.')})" for path, why in failed], 20)
-        notes.append(f"left out {counted(len(failed), 'unreadable file')}: {names}")
-    if paged := losses.counts.get("pages"):
-        notes.append(
-            f"drew only the first page of {counted(paged, 'file')}; `imgconv to-npy --pages all` reads them all"
-        )
-    notes += listing.ignored_note()
-    inputs += listing.files()
-    return tiles, len(chosen) - len(failed)
+            return index, str(error)
 
 
-def _pixels(source: Source, shorter: int | None, losses: dict[str, int]) -> Page:
-    if source.problem:
-        raise ImageError(source.problem)
-    with closing(open_image(source.path if source.data is None else source.data)) as file:
-        page = read_page(file, 0, Wanted(draft=(2 * shorter,) * 2 if shorter else None), losses)
-        losses["pages"] = int(file.pages > 1)
-    colors = page.pixels.shape[2] - page.alpha
-    recipe = Recipe(
-        color="rgba" if page.alpha else "rgb",
-        channels=None if colors in (1, 3) else "0" if colors == 2 else "0:3",
-        shorter=shorter if shorter and min(page.size) > shorter else None,
-        filter="lanczos",
-        input_range=None if page.white else span_from_data("minmax", [page.pixels], page.pixels.size),
-        dtype="uint8",
-        layout="hwc",
-    )
-    return Page.of(Transform(recipe, MAX_PIXELS).sample([page], {})[0])
+def image_viewer(page: Page, origin: str, view: ViewOptions) -> Viewer:
+    """An image has no axes or colour order to guess, and no range either if its type has a white."""
+    channels = page.pixels.shape[2]
+    has_white = page.white is not None and page.stored.kind == "u"
+    if (
+        has_white
+        and view.range == "auto"
+        and view.cmap in (None, "gray")
+        and not (view.argmax or view.color == "index")
+    ):
+        view = replace(view, range=(0, page.white or 1))
+    color = view.color if channels in (3, 4) or view.color in ("gray", "index") else None
+    view = replace(view, layout="hwc", shape=None, select=None, color=color or ("native" if channels > 1 else None))
+    if channels in (3, 4) and view.cmap == "labels":  # a photo among masks stays a photo
+        view = replace(view, cmap=None, range=(0, page.white or 1))
+    return Viewer(Tensor.of(page.pixels, origin), view)

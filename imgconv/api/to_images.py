@@ -1,9 +1,8 @@
 """Tensors back to pictures: in memory, or as the files of `imgconv to-image`."""
 
 import os
-from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 from imgconv import notation
 from imgconv.api.pictures import format_of, save
 from imgconv.api.reading import Reading
-from imgconv.errors import ImgconvError, UsageError, counted, os_errors
+from imgconv.errors import ImageError, ImgconvError, UsageError, os_errors
 from imgconv.pipeline.threads import ordered_map, worker_count
+from imgconv.read.images import open_image
 from imgconv.read.text import PathLike
 from imgconv.view.colormaps import label_palette
-from imgconv.view.viewer import Picture, Viewer, merged_notes, tally_notes
+from imgconv.view.viewer import Picture, Tally, Viewer, merged_notes
 from imgconv.write.encoders import Encoder
 from imgconv.write.names import output_names
 from imgconv.write.output import is_folder
@@ -53,7 +53,7 @@ def to_images(array: Any, *, layout: str | None = None, range: Any = "auto", **r
     how = Reading.parse(layout=layout, range=range, **reading)
     images = []
     for viewer in viewers_of(array, how):
-        for picture in (picture for sample in viewer.samples for picture in viewer.pictures(sample, Counter())):
+        for picture in (picture for sample in viewer.samples for picture in viewer.pictures(sample, Tally())):
             pixels = picture.pixels
             if pixels.shape[2] > 1 and pixels.itemsize > 1:
                 raise UsageError("a PIL image cannot hold colour deeper than 8 bits. `imgconv to-image` writes it.")
@@ -93,16 +93,15 @@ def write_images(
     if count > 1 and not many:
         raise ImgconvError(
             f"{os.fspath(source)} holds {count:,} pictures as {first.frames.layout}, but {os.fspath(output)} is one "
-            "file. Pick one with --select, write them all with -o DIR/, or draw them together with `imgconv grid`."
+            "file. Pick a sample with --select, write them all with -o DIR/, or draw them together with `imgconv grid`."
         )
     written = Written(os.fspath(output), count, first.frames.layout, first.levels.span)
-    tally: Counter[str] = Counter()
+    tally = Tally()
 
-    def encoded(task: tuple[Viewer, int]) -> tuple[Viewer, list[tuple[Picture, bytes]], Counter[str]]:
-        viewer, own = task[0], Counter[str]()
+    def encoded(task: tuple[Viewer, int]) -> tuple[Viewer, list[tuple[Picture, bytes]], Tally]:
+        viewer, own = task[0], Tally()
         files = []
         for picture in viewer.pictures(task[1], own):
-            own["alpha"] += encoder.format == "jpg" and picture.pixels.shape[2] == 4
             data = encoder.encode(picture.pixels, label_palette() if picture.indexed else None)
             files.append((picture._replace(pixels=picture.pixels[:0].copy()), data))
         return viewer, files, own
@@ -111,19 +110,27 @@ def write_images(
     if many:
         tasks = ((viewer, sample) for viewer in viewers for sample in viewer.samples)
         workers = max(1, min(worker_count(jobs), _IN_FLIGHT // first.frames.sample_size))
-        staged, names, tags = [], [], []
+        staged, names = [], []
+        tags: list[str] = []
+        resized: dict[int, list[int]] = {}
         with Staging(inputs, fsync) as staging, closing(ordered_map(encoded, tasks, workers)) as results:
             for viewer, files, own in results:
-                tally.update(own)
+                tally.add(own)
                 for picture, data in files:
                     staged.append(staging.temporary(Path(output)))
                     with os_errors("write in", output):
                         staged[-1].write_bytes(data)
                     names.append(_name(viewer, picture.sample, os.path.isdir(source)))
+                    if viewer.manifest and viewer.manifest.sizes[picture.sample] != [*viewer.frames.image[:1:-1]]:
+                        resized[len(tags)] = viewer.manifest.sizes[picture.sample]
                     tags.append(viewer.page_tag(picture.sample) + picture.tag)
                 if progress:
                     progress(len(files), count)
-            for path, name in zip(staged, output_names(names, tags, f".{encoder.format}"), strict=True):
+            for index, (path, name) in enumerate(
+                zip(staged, output_names(names, tags, f".{encoder.format}"), strict=True)
+            ):
+                if index in resized:
+                    _spare_original(Path(output, name), resized[index])
                 staging.place(path, Path(output, name))
                 written.files.append(Path(output, name).as_posix())
             staging.commit()
@@ -131,13 +138,20 @@ def write_images(
         _, files, tally = encoded((first, first.samples[0]))
         save(files[0][1], output, inputs, fsync)
         written.files = [] if output == "-" else [os.fspath(output)]
-    written.clipped, written.nonfinite = tally["clipped"], tally["nonfinite"]
-    written.notes = [*merged_notes(viewers), *tally_notes(tally)]
-    if tally["alpha"]:
-        written.notes.append(f"dropped the alpha channel of {counted(tally['alpha'], 'picture')}; JPEG has none")
+    written.clipped, written.nonfinite = tally.clipped, tally.nonfinite
+    written.notes = [*merged_notes(viewers), *tally.notes()]
+    if encoder.format == "jpg" and any(v.frames.image.channels == 4 and not (v.splits or v.argmax) for v in viewers):
+        written.notes.append("dropped the alpha channel, which JPEG cannot hold")
     if any(viewer.loses_depth for viewer in viewers):
         written.notes.append("reduced 16-bit data to 8 bits; --depth 16 keeps it")
     return written
+
+
+def _spare_original(path: Path, size: list[int]) -> None:
+    """Pictures take their originals' names, so writing into the source folder would shrink the sources."""
+    with suppress(ImageError), closing(open_image(str(path))) as file:
+        if [file.width, file.height][:: -1 if file.orientation > 4 else 1] == size:
+            raise ImgconvError(f"{path} looks like the original image, which would be replaced. Choose another folder.")
 
 
 def _name(viewer: Viewer, sample: int, in_folder: bool) -> str:

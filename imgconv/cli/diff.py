@@ -65,7 +65,7 @@ def _describe(found: "Difference", image: str) -> None:
     else:
         console.say(f"{'equal' if found.equal else 'different'}: {what}")
     if found.differing:
-        share = f"{found.differing:,} of {found.total:,} values differ ({found.differing / found.total:.1%})"
+        share = f"{found.differing:,} of {found.total:,} values differ ({100 * found.differing / found.total:.3g}%)"
         console.say(f"  {share}, the first at {found.first}")
     if found.max_abs:
         console.say(f"  largest error {found.max_abs:.6g} at {found.worst}, mean error {found.mean_abs:.6g}")
@@ -73,5 +73,5 @@ def _describe(found: "Difference", image: str) -> None:
         console.say(f"  in samples {listed(found.samples, 10)}")
     for cause, words in zip(found.causes, found.explanations, strict=True):
         console.say(f"{cause}: {words}")
-    if not found.equal and not found.causes:
+    if not found.equal and not found.causes and found.differing != 0:
         console.say("No known mistake explains the difference.")

@@ -18,7 +18,11 @@ from imgconv.errors import UsageError, counted, listed
 @value("--smoothing", "S", "Spread this share evenly over all classes.", default="0")
 @value("--ignore", "LABEL", "A label, such as 255 or -1, that gives a row of zeros.")
 @value("--multi", "SEP", "Each item has several labels, separated by SEP.")
-@value("--layout", "NAME", "For masks: nchw (default), nhwc, chw, hwc, channels_first or channels_last.")
+@value(
+    "--layout",
+    "NAME",
+    "For masks: nchw (default), nhwc, chw or hwc. With it or --ignore, subfolders hold masks, not classes.",
+)
 @options.switch("--decode", "The other way: one-hot rows or scores to labels.")
 @options.fsync
 @options.every_command

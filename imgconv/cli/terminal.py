@@ -25,6 +25,9 @@ def draw_sheet(console: Console, sheet: mosaic.Sheet, style: mosaic.Style, wides
         cols = max(1, min(cols, console.width // (_NARROWEST + 1)))
     width = max(1, min(widest, (console.width + 1) // cols - 1))
     tall, wide = sheet.tiles[0].pixels.shape[:2]
+    if console.is_terminal:  # the whole mosaic should fit the window, while its tiles stay recognisable
+        lines = (console.height - 4) // -(-len(sheet.tiles) // cols) - 1
+        width = min(width, max(2 * _NARROWEST, 2 * lines * wide // tall))
     height = 2 * max(1, min(width, round(width * tall / wide / 2)))
     if style.title:
         console.print(Text(printable(style.title), "bold"))

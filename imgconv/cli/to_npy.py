@@ -133,6 +133,8 @@ def command(inputs: tuple[str, ...], output: str, as_json: bool, quiet: bool, **
     fields = {name: given.pop(name) for name in Recipe.__dataclass_fields__ if name in given}
     preset, like = given.pop("preset", None), given.pop("like", None)
     sources = [fields["bias"]] if fields.get("bias", "").lower().endswith(".npy") else []
+    if given.get("on_error") == "stop" and "max_errors" in given:
+        raise UsageError("--max-errors skips bad files, which --on-error stop forbids. Drop one.")
     if preset and like:
         raise UsageError("give --preset or --like, not both.")
     if like:
@@ -166,17 +168,18 @@ def _summarise(report: "Report", standardised: bool, quantized: bool) -> None:
     shape = "mixed shapes" if report.shape is None else str(report.shape)
     color = report.color.upper() if report.color[:3] in ("rgb", "bgr") else report.color
     lead = "would write" if report.dry_run else "up to date" if report.up_to_date else "wrote"
-    what = f"{counted(report.count, 'image')}, {shape} {report.dtype or 'mixed types'} {report.layout}"
-    console.done(
-        lead,
-        f"{'stdout' if report.output == '-' else report.output}: {what}, {color} {values}, {byte_size(report.bytes)}",
-    )
+    what = counted(report.count, "image")
+    if report.count:
+        what += (
+            f", {shape} {report.dtype or 'mixed types'} {report.layout}, {color} {values}, {byte_size(report.bytes)}"
+        )
+    console.done(lead, f"{'stdout' if report.output == '-' else report.output}: {what}")
     notes = []
     if report.reused and not report.up_to_date:
         notes.append(f"converted {counted(report.converted, 'file')} and kept {report.reused:,} from before")
     if report.skipped:
         notes.append(f"skipped {counted(len(report.skipped), 'file')}")
     if report.class_counts:
-        counts = [f"{name} {count:,}" for name, count in report.class_counts.items()]
+        counts = [f"{name} ({count:,})" for name, count in report.class_counts.items()]
         notes.append(f"{counted(len(counts), 'class', 'classes')}, in order: {listed(counts, 20)}")
     console.notes([*notes, *report.notes])

@@ -54,7 +54,7 @@ def stacked(samples: list[Sample], positions: list[int]) -> list[Run]:
         array, origin, _, mask = samples[index]
         if array.nbytes > _WORTH_STACKING:
             return index
-        return origin.image, array.dtype, None if mask is None else (mask.shape, mask.dtype)
+        return origin.image, origin.white, array.dtype, None if mask is None else (mask.shape, mask.dtype)
 
     runs = []
     for _, group in groupby(range(len(samples)), kind):

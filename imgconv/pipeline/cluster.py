@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -28,29 +29,27 @@ def write_on_cluster(address: str, shards: Iterator[Shard]) -> Iterator[Summary]
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise ImgconvError(f"no Dask scheduler answers at {address} ({error}). `dask scheduler` starts one.") from error
     with client:
-        running: set[Any] = set()
+        executor = client.get_executor(pure=False)
+        running: set[Future[Summary]] = set()
         idle = 0
         try:
             while True:
                 threads = sum(client.nthreads().values())
                 for shard in islice(shards, max(0, 2 * threads + 2 - len(running))):
-                    running.add(client.submit(_on_worker, _from_anywhere(shard), __version__, pure=False))
+                    running.add(executor.submit(_on_worker, _from_anywhere(shard), __version__))
                 if not running:
                     return
                 idle = 0 if threads else idle + 1
                 if idle > NO_WORKER_SECONDS:
                     raise ImgconvError(f"the cluster at {address} has no worker. `dask worker {address}` adds one.")
-                try:
-                    done, running = dask.wait(running, timeout=1, return_when="FIRST_COMPLETED")
-                except TimeoutError:
-                    continue
+                done, running = wait(running, timeout=1, return_when=FIRST_COMPLETED)
                 for future in done:
                     yield future.result()
         except ImgconvError:
             raise
         except Exception as error:  # a lost scheduler, a shard that kills every worker, a worker without imgconv
             raise ImgconvError(
-                f"the cluster at {address} failed ({type(error).__name__}: {error}). "
+                f"the cluster at {address} failed ({type(error).__name__}: {' '.join(str(error).split())}). "
                 "Finished shards are kept, so the same command goes on from there."
             ) from error
 

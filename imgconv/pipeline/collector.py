@@ -112,7 +112,7 @@ class Collector:
             empty = None if run.masks is None else run.masks[:0].copy()
             self._first = path, run._replace(images=run.images[:0].copy(), masks=empty)
         elif self.stacks:
-            check_stackable(self._first, (path, run))
+            check_stackable(self._first, (path, run), self.recipe)
         self.names += [sources[position].name for position in run.positions]
         self.ordinals.extend([self.seen + position for position in run.positions])
         self.pages.extend(run.pages)
@@ -157,10 +157,11 @@ def too_many_for(layout: str) -> ImgconvError:
     )
 
 
-def check_stackable(first: tuple[str, Run], other: tuple[str, Run]) -> None:
+def check_stackable(first: tuple[str, Run], other: tuple[str, Run], recipe: Recipe) -> None:
     (first_path, a), (path, b) = first, other
     one, two = a.origins[0].image, b.origins[0].image
-    if one == two and a.images.dtype == b.images.dtype and _mask_kind(a.masks) == _mask_kind(b.masks):
+    depths = [_depth(run, recipe) for run in (a, b)]
+    if one == two and depths[0] == depths[1] and _mask_kind(a.masks) == _mask_kind(b.masks):
         return
     if one[2:] != two[2:]:
         sides = f"is {two.width}x{two.height}", f"is {one.width}x{one.height}", "Add --size"
@@ -168,12 +169,20 @@ def check_stackable(first: tuple[str, Run], other: tuple[str, Run]) -> None:
         sides = f"has {counted(two.channels, 'channel')}", f"has {one.channels}", "Set --color"
     elif one.depth != two.depth:
         sides = f"has {counted(two.depth, 'plane')}", f"has {one.depth}", "Add --page-range"
-    elif a.images.dtype != b.images.dtype:
-        sides = f"is {b.images.dtype}", f"is {a.images.dtype}", "Set --dtype"
+    elif depths[0] != depths[1]:
+        sides = f"is {depths[1]}", f"is {depths[0]}", "Set --dtype"
     else:
         sides = f"has a mask of {_mask_kind(b.masks)}", f"has one of {_mask_kind(a.masks)}", "Save them alike"
     raise ImgconvError(
         f"{path} {sides[0]}, but {first_path} {sides[1]}. {sides[2]}, or write one file per image with -o DIR/."
+    )
+
+
+def _depth(run: Run, recipe: Recipe) -> str:
+    """Under `--dtype native`, 12 and 16 bits share a type but not a white."""
+    dtype, white = run.images.dtype, run.origins[0].white
+    return (
+        f"{int(white).bit_length()}-bit" if recipe.dtype == "native" and white and 255 < white < 65535 else dtype.name
     )
 
 

@@ -130,7 +130,9 @@ class Converter:
             for group in groups(file, self.recipe, self._wanted(file, hook), losses):
                 admit(needed * len(group.indices))
                 sample = self._converted(file, group, losses, hook)
-                yield (sample._replace(mask=self._mask(mask_path, file, group, sample)) if mask_path else sample)
+                yield (
+                    sample._replace(mask=self._mask(mask_path, file, group, sample, losses)) if mask_path else sample
+                )
         finally:
             file.close()
 
@@ -161,7 +163,7 @@ class Converter:
             self._by_header[kind] = Sample(blank_like(array), origin)
         return self._by_header[kind]
 
-    def _mask(self, path: str, image: ImageFile, group: Group, sample: Sample) -> Array:
+    def _mask(self, path: str, image: ImageFile, group: Group, sample: Sample, losses: dict[str, int]) -> Array:
         try:
             with closing(open_image(path)) as file:
                 if file.pages not in (1, image.pages) or (file.pages > 1 and self.recipe.pages in ("axes", "channels")):
@@ -172,6 +174,8 @@ class Converter:
                     size = sample.origin.size if self._by_header is None else page.size
                     if page.size != size:
                         raise ImageError(f"it is {page.size[0]}x{page.size[1]}, but the image is {size[0]}x{size[1]}.")
+                    if self.recipe.orient and file.orientation == 1 != image.orientation:
+                        losses["masks"] = 1
                     planes.append(self.transform.mask(page))
         except ImageError as error:
             raise ImageError(f"its mask {path}: {error}") from error

@@ -1,5 +1,6 @@
 """One output, from its sources to its files on disk."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
@@ -82,12 +83,15 @@ class Outcome:
         return [*output.arrays(self.manifest), *filter(None, [output.manifest_file if output.manifest else None])]
 
     def size_on_disk(self, job: Job) -> int:
-        """The arrays' files. For a dry run it is exact for .npy and bare bytes, and close for the others."""
+        """The arrays' files. For a dry run it is exact for .npy and bare bytes, and an estimate otherwise."""
         output, manifest = job.output, self.manifest
         if files := self.files(job):
             return sum(path.stat().st_size for path in files if path != output.manifest_file)
         count = len(manifest.names)
         header = 0 if "raw" in (output.kind, output.format) else _NPY_HEADER
+        if output.kind == "h":
+            floats = manifest.dtype in ("float32", "float64")
+            return math.prod(manifest.shape or ()) * (13 if floats else 5)  # characters for each number
         if output.kind == "folder":
             return self.sample_bytes + count * header
         label_bytes = 4 * len(manifest.classes or ()) if job.onehot else 8

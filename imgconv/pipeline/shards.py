@@ -55,9 +55,9 @@ class Summary:
 
 def parse_part(part: str | tuple[int, int] | None) -> tuple[int, int]:
     wanted = "K/N with K from 1 to N, such as 2/8"
-    given = part.replace("/", ",") if isinstance(part, str) else part
-    number, count = (1, 1) if part is None else notation.integers("--part", given, wanted, (2,))
-    if number > count:
+    given = part.split("/") if isinstance(part, str) else part
+    number, count = (1, 1) if part is None else notation.integers("--part", given, wanted, (2,), least=0)
+    if not 1 <= number <= count:
         raise notation.refuse("--part", part, wanted)
     return number, count
 

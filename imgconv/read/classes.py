@@ -122,7 +122,7 @@ def encode(labels: Sequence[str], classes: list[str] | None, where: Where, alway
     exact = {name: index for index, name in enumerate(classes)}
     table = {label: exact.get(label, places.get(_normal(label), -1)) for label in firsts}
     if unknown := [label for label, index in table.items() if index < 0]:
-        others = f" Nor are {listed([repr(label) for label in unknown[1:]])}." if unknown[1:] else ""
+        others = f" Also unknown: {listed([repr(label) for label in unknown[1:]])}." if unknown[1:] else ""
         raise ImgconvError(
             f"{where(firsts[unknown[0]])}: {unknown[0]!r} is not one of the "
             f"{counted(len(classes), 'class', 'classes')} ({listed(classes)}).{others}"

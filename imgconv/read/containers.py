@@ -154,7 +154,7 @@ def bare(data: Bytes, size: int, origin: str, name: str, buffer: Buffer) -> Tens
     if buffer.dtype is None or buffer.shape is None:
         raise UsageError(
             f"{origin} has no header that imgconv knows. If it is bare numbers ({size:,} bytes), "
-            "give --shape and --dtype, such as --shape 1,3,224,224 --dtype float32."
+            f"give {'--dtype' if buffer.shape else '--shape and --dtype'}, as in --shape 1,3,224,224 --dtype float32."
         )
     dtype, swap, have = dtype_named(buffer.dtype), buffer.byte_order == "big", size - buffer.offset
     if have < 0:
@@ -181,8 +181,11 @@ def bare(data: Bytes, size: int, origin: str, name: str, buffer: Buffer) -> Tens
 
 def _misfit(origin: str, buffer: Buffer, have: int, needed: int) -> ImgconvError:
     shape = buffer.shape or ()
+    way_out = "Check the shape, dtype, offset and row stride."
+    if needed and have > needed and have % needed == 0 and -1 not in shape:
+        way_out = f"That is {have // needed} times as many: try a -1 in the shape, or a wider dtype."
     after = " after --offset" if buffer.offset else ""
     return ImgconvError(
         f"{origin} has {have} bytes{after}, but {buffer.dtype} of shape {','.join(map(str, shape))} needs "
-        f"{'a multiple of ' if -1 in shape else ''}{needed}. Check the shape, dtype, offset and row stride."
+        f"{'a multiple of ' if -1 in shape else ''}{needed}. {way_out}"
     )

@@ -1,8 +1,12 @@
 """Each image's label, from its folder or from a table. Names may arrive one by one, as from a tar."""
 
+import os
+import posixpath
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 from imgconv.errors import ImgconvError, counted, listed
@@ -34,12 +38,17 @@ class FolderLabels:
         return None
 
     def finish(self) -> Labels:
+        tops = {name.partition("/")[0] for name in self.names}
+        wraps = len(tops) == 1 and not tops & set(self.classes or ()) and all(n.count("/") > 1 for n in self.names)
+        level = int(wraps and not self.subfolders)  # an archive usually holds the folder that was packed
         shared: dict[str, str] = {}
-        folders = [shared.setdefault(folder := name.partition("/")[0], folder) for name in self.names]
+        folders = [shared.setdefault(folder := name.split("/")[level], folder) for name in self.names]
         empty = [] if self.classes else sorted(set(self.subfolders) - set(shared))
-        indices, classes, notes = encode(folders + empty, self.classes, lambda _: "--labels folders", True)
-        if len(classes) == 1 and any(name.count("/") > 1 for name in self.names):
-            notes.append(f"every image is in the one class {classes[0]!r}; are the class folders inside it?")
+        indices, classes, notes = encode(folders + empty, self.classes, lambda _: "the class folders", True)
+        if level:
+            notes.append(f"took the folders inside {min(tops)}/ for the classes")
+        elif wraps:
+            notes.append(f"every image is in the class {min(tops)!r}; if the classes are inside it, give that folder")
         return Labels(dict(zip(self.names, indices, strict=False)), classes, notes)
 
 
@@ -52,7 +61,11 @@ class TableLabels:
         classes: list[str] | None,
         name_column: str | int | None,
         label_column: str | int | None,
+        base: str,
     ) -> None:
+        """`base` is the folder that the images' names are relative to."""
+        self.base = Path(base).absolute()
+        self.moved: list[str] = []
         self.classes = classes
         self.table = read_table(path, pairs=True)
         self.name_column, self.label_column = self._columns(name_column, label_column)
@@ -99,8 +112,9 @@ class TableLabels:
         """Take note of an image, and say why it has no label if it has none."""
         plain = _plain(name)
         found = self.exact.find(plain) or self._folded.find(plain.casefold())
+        found = self._nearest(found, name)
         if not found:
-            return f"it has no row in {self.table.path}."
+            return f"it has no row in {Path(self.table.path).name}{self._near_miss(name)}."
         first = found[0]
         for index in found:
             if self.labels[index] != self.labels[first]:
@@ -115,7 +129,35 @@ class TableLabels:
                 )
         if len(found) > 1:
             self.repeats.append(name)
-        return None if self.labels[first] else f"its label is empty ({self.table.where(self.rows[first])})."
+        return None if self.labels[first] else f"its label is empty (line {self.rows[first].line})."
+
+    def _nearest(self, found: list[int], name: str) -> list[int]:
+        """Of rows with longer paths than the image's name, those whose folders agree best with its own."""
+        if not found or self.names[found[0]].count("/") <= name.count("/"):
+            return found
+        folders = Path(os.path.normpath(self.base / name)).parent.as_posix().casefold().split("/")[::-1]
+        theirs = {index: self.names[index].casefold().split("/")[-2::-1] for index in found}
+        agreed = {index: sum(takewhile(bool, map(str.__eq__, folders, parts))) for index, parts in theirs.items()}
+        best = [index for index in found if agreed[index] == max(agreed.values())]
+        if agreed[best[0]] <= name.count("/"):  # another folder: a moved dataset, or another split
+            roots = (Path(), Path(self.table.path).parent, self.base.parent)
+            folder = posixpath.dirname(self.names[best[0]])
+            if any(
+                os.path.isdir(root / folder) and not (root / folder).samefile((self.base / name).parent)
+                for root in roots
+                if (self.base / name).parent.is_dir()
+            ):
+                return []
+            self.moved = self.moved or [self.names[best[0]], name]
+        return best
+
+    def _near_miss(self, name: str) -> str:
+        found = self._loose.get(_loosely(name))
+        return f", though line {self.rows[found].line} has {self.names[found]!r}" if found is not None else ""
+
+    @cached_property
+    def _loose(self) -> dict[str, int]:
+        return {_loosely(name): index for index, name in enumerate(self.names)}
 
     def finish(self) -> Labels:
         """Classes come from the whole file, so that one table gives train and validation the same order."""
@@ -127,6 +169,10 @@ class TableLabels:
         indices, classes, notes = encode(labels, self.classes, lambda at: self.table.where(self.rows[used[at]]))
         if spare := [self.names[index] for index in kept if index not in self.claims]:
             notes.append(f"{counted(len(spare), 'row')} of {self.table.path} matched no image: {listed(spare)}")
+        if self.moved:
+            notes.append(
+                f"{self.table.path} names other folders than the images are in: {' was taken for '.join(self.moved)}"
+            )
         if self.repeats:
             notes.append(f"{self.table.path} has duplicate rows, with the same label, for {listed(self.repeats)}")
         by_name = {self.claims[row]: index for row, index in zip(used, indices, strict=True) if row in self.claims}
@@ -156,6 +202,11 @@ def _is_header(row: Row) -> bool:
 
 def _plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
+
+
+def _loosely(name: str) -> str:
+    """Without its folder, its extension, and the leading zeros that a spreadsheet drops."""
+    return without_suffix(posixpath.basename(name)).lstrip("0").casefold()
 
 
 def _tails(name: str) -> Iterator[str]:

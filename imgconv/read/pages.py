@@ -41,8 +41,8 @@ def read_page(file: ImageFile, index: int, wanted: Wanted, losses: dict[str, int
         page.pixels = upright(page.pixels, file.orientation)
         if page.full_size and file.orientation > 4:
             page.full_size = (page.full_size[1], page.full_size[0])
-    if file.extra_channels:
-        losses["channels"] = 1
+    if file.extra_layers:
+        losses["layers"] = 1
     return page
 
 

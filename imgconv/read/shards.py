@@ -63,6 +63,8 @@ def _joined(index: Path, parts: tuple[Tensor, ...]) -> Tensor:
 def _merged(manifests: list[Manifest], shape: tuple[int, ...]) -> Manifest:
     merged = replace(manifests[0], shape=list(shape), shard=None, files={})
     for key in (*PER_SAMPLE, "skipped"):
-        if getattr(merged, key) is not None:
-            setattr(merged, key, [item for manifest in manifests for item in getattr(manifest, key) or ()])
+        lists = [getattr(manifest, key) for manifest in manifests]
+        setattr(merged, key, None if None in lists else [item for own in lists for item in own])
+    if any(manifest.classes != merged.classes for manifest in manifests):
+        merged.labels = merged.classes = None
     return merged

@@ -134,4 +134,6 @@ def _pair(line: str) -> list[str]:
     """After an image's extension the rest is the label, so that either may hold spaces."""
     line = line.strip()
     found = re.fullmatch(r'"([^"]*)"\s+(.*)', line) or _NAME_THEN_LABEL.fullmatch(line)
-    return [cell.strip('"') for cell in (found.groups() if found else line.split(maxsplit=1))]
+    cells = [cell.strip('"') for cell in (found.groups() if found else line.split(maxsplit=1))]
+    numbers = cells[1].split() if len(cells) == 2 and re.fullmatch(r"[-+0-9.\s]+", cells[1]) else []
+    return [cells[0], *numbers] if numbers else cells

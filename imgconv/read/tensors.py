@@ -66,7 +66,7 @@ def open_arrays(given: PathLike, buffer: Buffer = _NO_BUFFER) -> list[Tensor]:
             with open(path, "rb") as pipe:
                 return _from_stream(pipe, str(path), buffer)
         if path.is_dir():
-            raise ImgconvError(f"{path} is a folder. Name one tensor file in it.")
+            raise ImgconvError(f"{path} is a folder. Name one file in it.")
         size = path.stat().st_size
         manifest, notes = _manifest_of(path)
     return _described(path, size, buffer, manifest, notes)
@@ -144,6 +144,8 @@ def _parse(source: Path | IO[bytes], data: storage.Bytes, size: int, origin: str
     if not (declared_bare and buffer.shape):
         if head.startswith(_PICKLES) and suffix not in (".raw", ".bin"):
             raise ImgconvError(f"{origin} is a pickle, which imgconv never loads. Save the array with np.save.")
+        if suffix in (".json", ".csv", ".txt"):
+            raise ImgconvError(f"{origin} is text, not a tensor. Name the array's own file.")
         if looks_like_image(head):
             raise ImgconvError(f"{origin} is an image, not a tensor. `imgconv to-npy` turns it into one.")
         if suffix in (".npy", ".npz") and buffer.dtype is None:

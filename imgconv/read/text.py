@@ -18,7 +18,7 @@ def read_text(path: PathLike, errors: str = "strict") -> str:
             raise UnicodeError("it has NUL bytes, as UTF-16 and binary files do")
         return data.decode("utf-8-sig", errors)
     except UnicodeError as error:
-        raise ImgconvError(f"{path} is not UTF-8 text ({error}). Save it as UTF-8.") from error
+        raise ImgconvError(f'{path} is not UTF-8 text ({error}). Save it as UTF-8: in Excel, "CSV UTF-8".') from error
 
 
 def lines(text: str) -> list[str]:

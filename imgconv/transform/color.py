@@ -26,6 +26,9 @@ def reduce(page: Page, recipe: Recipe, losses: dict[str, int]) -> Page:
         page = _composite(page, recipe.background, recipe.input_range)
     if color == "native":
         return page
+    if page.spare > 0:
+        losses["channels"] = 1
+        page = page.holding(page.pixels[..., : -page.spare], False)
     if page.alpha and color not in ("rgba", "bgra"):
         if (page.pixels[..., -1] != page.white).any() and color != "index":
             losses["alpha"] = 1

@@ -134,10 +134,11 @@ def _hooked(page: Page, hook: Hook) -> Page:
     if not isinstance(result, np.ndarray) or result.ndim not in (2, 3) or not result.size:
         raise ImageError("transform must return a height x width x channels array.")
     changed = page_of_array(result)
-    if changed.stored == page.stored and page.white is not None:
-        changed.white = page.white
+    if changed.stored != page.stored and not changed.stored.kind == page.stored.kind == "f":
+        raise ImageError(f"transform returned {result.dtype}, so its scale is unknown. Return {page.stored}, as given.")
+    changed.white = page.white
     if changed.pixels.shape[2] == page.pixels.shape[2]:
-        changed.alpha, changed.premultiplied = page.alpha, page.premultiplied
+        changed.alpha, changed.premultiplied, changed.spare = page.alpha, page.premultiplied, page.spare
     return changed
 
 

@@ -24,12 +24,12 @@ def ramp(name: str) -> Array:
 
 @cache
 def label_palette() -> Array:
-    """256 x 3 bytes, all different. 0 is dark, as backgrounds are, and the ignore index 255 is white."""
+    """256 x 3 bytes, all different. 0 is dark, as backgrounds are, and the ignore index 255 is light grey."""
     colors = [tuple(bytes.fromhex(code)) for code in _FIRST_LABELS.split()]
     for index in range(len(colors), 255):  # the golden ratio keeps neighbours' hues apart
-        hsv = (index * 0.61803398875 % 1, 0.45 + 0.15 * (index % 4), 0.95 - 0.17 * (index % 3))
+        hsv = (index * 0.61803398875 % 1, 0.3 + 0.1 * (index % 7), 0.5 + 0.22 * ((index + 1) % 3))
         colors.append(tuple(round(255 * part) for part in colorsys.hsv_to_rgb(*hsv)))
-    return np.array([*colors, (255, 255, 255)], np.uint8)
+    return np.array([*colors, (216, 216, 222)], np.uint8)
 
 
 def label_colors(indices: Array) -> Array:

@@ -28,6 +28,12 @@ def distance(a: Array, b: Array) -> Array:
         if not is_float(a.dtype) and not is_float(b.dtype) and np.result_type(a, b).kind in "iu":
             # Exact for 64-bit integers too: the larger less the smaller always fits the unsigned type.
             return np.asarray(np.maximum(a, b).astype(np.uint64) - np.minimum(a, b).astype(np.uint64), np.float64)
+        if not is_float(a.dtype) and not is_float(b.dtype):  # int64 with uint64, which no NumPy type spans
+            return (
+                np.asarray(np.abs(a.astype(object) - b.astype(object)), np.float64)
+                if a.dtype != bool
+                else (a != b) * 1.0
+            )
         a, b = a.astype(np.float64), b.astype(np.float64)
         gaps = np.abs(a - b)
     odd = np.isnan(gaps)

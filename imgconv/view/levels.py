@@ -101,7 +101,7 @@ def guess(dtype: np.dtype[Any], low: float, high: float, probe: Array) -> Levels
         return Levels(name="other")
     probe = probe.astype(np.float64)
     probe = probe[:, np.isfinite(probe).all(axis=0)]
-    if low >= 0 and high <= 1 and not 0 < high <= 1.001 / 255:
+    if low >= 0 and (0.1 < high <= 1 or high == 0):
         return known(0, 1)
     # An 8-bit image leaves its 256 steps in the values, which tells the conventions apart for certain.
     blur = {"float16": 0.1, "bfloat16": 0.0}.get(dtype.name, 0.01)
@@ -111,17 +111,30 @@ def guess(dtype: np.dtype[Any], low: float, high: float, probe: Array) -> Levels
     for levels, steps in zip(candidates, eight_bit, strict=True):
         black, white = levels.span or (0, 0)
         inside = _within(steps, 0.5) and (levels.mean or (black <= low and high <= white))
-        if inside and np.abs(steps - np.rint(steps)).max() < blur:
+        if inside and max(-low, high) > 0.1 and np.abs(steps - np.rint(steps)).max() < blur:
             return levels
+    steps = probe * 255
+    if low >= 0 and 1.5 / 255 < high <= 1 and steps.size and np.abs(steps - np.rint(steps)).max() < blur:
+        return known(0, 1)  # a dark 8-bit image, not a map of small numbers
     if 0.1 < high <= 1.1 and low >= -0.1 * high:
         return known(0, 1)
     if low >= -1.1 and high <= 1.1 and max(-low, high) > 0.5:
         return known(-1, 1)
     if 32 <= high <= 281 and low >= -0.1 * high:
         return known(0, 255)
-    if len(probe) == 3 and -2.2 < low < -1 and high < 2.7 and _within(eight_bit[2], 3):
+    if len(probe) == 3 and -2.2 < low < -1 and high < 2.7 and max(-low, high) > 1.6 and _within(eight_bit[2], 3):
         return _STANDARDISED[0]
     return Levels(name="standardised" if -12 < low < -1 and 1 < high < 12 else "other")
+
+
+def looks_like_labels(values: Array) -> bool:
+    """Whole numbers that are few and small, apart from an ignore index."""
+    if values.dtype.kind not in "iu":
+        return False
+    kept = values[(values >= 0) & (values != 255)]
+    return bool(
+        kept.size and 1 < kept.max() < 32 and len(np.unique(values[values < 0])) < 2 and kept.min() < kept.max()
+    )
 
 
 def _as_eight_bit(levels: Levels, probe: Array) -> Array:

@@ -72,7 +72,7 @@ class Moments:
 
     @property
     def std(self) -> Array:
-        return np.asarray(np.sqrt(self.squares / np.maximum(self.count, 1)))
+        return np.asarray(np.where(self.low == self.high, 0, np.sqrt(self.squares / np.maximum(self.count, 1))))
 
 
 class Measured(NamedTuple):

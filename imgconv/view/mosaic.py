@@ -70,6 +70,7 @@ class Style:
     def __post_init__(self) -> None:
         parsers: dict[str, Any] = {
             **dict.fromkeys(("cols", "rows", "zoom"), notation.integer),
+            "title": lambda _, value: str(value),
             "gap": lambda flag, value: notation.integer(flag, value, least=0),
             "background": notation.color,
             "tile": notation.size,
@@ -123,7 +124,11 @@ def draw(sheet: Sheet, style: Style, notes: list[str]) -> Image.Image:
     captioned = any(tile.caption for tile in tiles)
     if len(tiles) == 1 and not (captioned or style.title or sheet.bars or sheet.legend):
         gap = 0  # as in torchvision's make_grid
-    pen = _Pen(style, max(11, min(width // 13, 28), cols * width // 130))
+    if len(tiles) * width * height > MAX_PIXELS:
+        raise ImgconvError(
+            f"{len(tiles):,} tiles of {width}x{height} are too large. Use --tile, --select or less --zoom."
+        )
+    pen = _Pen(style, max(11, min(width // 13, 28), min(cols * width // 130, 96)))
     # Text never shrinks below legible, so the cell grows round a narrow tile instead.
     texts = [*(tile.caption for tile in tiles), *sheet.headings]
     cell_width = max(width, min(pen.size * 5, max(map(pen.width, texts)) + 4) if any(texts) else 0)

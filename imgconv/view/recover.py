@@ -32,6 +32,8 @@ class Recovered(NamedTuple):
     result: Array
     """What the recipe gives, flat."""
     error: float
+    within: bool = False
+    """Whether every value is within the tolerance."""
 
     def flags(self) -> list[str]:
         if self.preset is None:
@@ -61,6 +63,7 @@ class Search:
         count = self.size[0] * self.size[1]
         self.points = np.arange(count) if count <= _POINTS else np.random.default_rng(0).integers(count, size=_POINTS)
         self.probe = self.target.reshape(len(self.target), -1)[:, self.points].astype(np.float64)
+        self.spread = float(np.nan_to_num(self.probe.std()))
 
     def confirm(self, recipe: Recipe, preset: str | None = None) -> Recovered | None:
         try:
@@ -83,6 +86,9 @@ class Search:
         return max(
             self._score(self.pages[True], {"size": self.size, "fit": fit}) for fit in ("stretch", "cover", "pad")
         )
+
+    def resemblance(self, found: Recovered) -> float:
+        return abs(float(np.vdot(standardised(found.result), standardised(self.wanted))))
 
     def searched(self) -> Iterator[Recovered | None]:
         scored = [(self._misfit(fields), order, fields) for order, fields in enumerate(self._variants())]
@@ -207,14 +213,21 @@ class Search:
         return recipe.replace(pad_value=levels[0] if len(set(levels)) == 1 else levels)
 
 
-def recover(searches: Iterable[Search]) -> tuple[Search, Recovered | None]:
+def recover(searches: Iterable[Search], atol: float, rtol: float) -> tuple[Search, Recovered | None]:
     """Of the samples or readings to search, the likeliest, with the recipe that gives it or comes nearest."""
     best = None
     with np.errstate(all="ignore"):
         search = max(searches, key=lambda search: round(search.likeness(), 3))
         for found in chain(search.presets(), search.searched()):
-            if found and (best is None or found.error < best.error):
+            if (
+                found
+                and (
+                    distance(found.result, search.wanted)
+                    <= atol + rtol * np.abs(np.nan_to_num(search.wanted.astype(np.float64)))
+                ).all()
+            ):
+                return search, found._replace(within=True)
+            # Plainer recipes come first, and rounding noise is no reason to prefer a later one.
+            if found and (best is None or found.error < 0.9 * best.error - 1e-6 * search.spread):
                 best = found
-                if not best.error:
-                    break
     return search, best

@@ -1,8 +1,7 @@
 """A tensor as pictures. Flags beat the manifest, the manifest beats a guess, and a guess is said aloud."""
 
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +32,28 @@ class Picture(NamedTuple):
 
     def colors(self) -> Array:
         return colormaps.label_palette()[self.pixels[..., 0]] if self.indexed else self.pixels
+
+
+@dataclass
+class Tally:
+    """What drawing came across."""
+
+    clipped: int = 0
+    nonfinite: int = 0
+    labels: set[int] = field(default_factory=set)
+
+    def add(self, other: "Tally") -> None:
+        self.clipped += other.clipped
+        self.nonfinite += other.nonfinite
+        self.labels |= other.labels
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.clipped:
+            notes.append(f"clipped {counted(self.clipped, 'value')} outside the range; --range minmax shows them all")
+        if self.nonfinite:
+            notes.append(f"painted {counted(self.nonfinite, 'NaN or infinite value')} magenta")
+        return notes
 
 
 class Viewer:
@@ -66,6 +87,12 @@ class Viewer:
         self.rule: str | Percentiles | None = None
         """How each picture finds its own span, under `--scope each`."""
         self._guesses = [f"layout {self.frames.layout} (--layout)"] if self.frames.guessed else []
+        if self.frames.tensor.shape != tensor.shape and not options.shape:
+            self._guesses.insert(0, f"shape {self.frames.tensor.shape} (--shape)")
+        self.threshold = self._threshold()
+        if self._seems_labels():
+            self.is_labels = True
+            self._guesses.append("class indices (--cmap gray shows them as numbers)")
         self.levels = self._find_levels()
         if self.color is None and together and not self.argmax:
             self._guesses.append(f"{'RGBA'[:channels]} order (--color)")
@@ -82,6 +109,32 @@ class Viewer:
 
     def page_tag(self, sample: int) -> str:
         return f"_p{self.manifest.pages[sample]}" if self.manifest and self.manifest.pages else ""
+
+    def _threshold(self) -> float | None:
+        """`--argmax` of a single score: above 0 for logits, above a half for probabilities."""
+        if not self.options.argmax or self.argmax or not is_float(self.frames.tensor.dtype):
+            return None
+        probe = levels.finite(self.frames.probe(self.samples[0]))
+        if (probe == np.rint(probe)).all():
+            return None
+        low, high = levels.extremes(map(self.frames.raw, self.samples))
+        threshold = 0.5 if low >= 0 and high <= 1 else 0.0
+        self._guesses.append(f"class 1 where the one score is above {threshold:g}")
+        return threshold
+
+    def _seems_labels(self) -> bool:
+        options = self.options
+        told = self.recipe or options.cmap or options.color or options.quantize or options.mean or options.std
+        if told or self.is_labels or options.range != "auto" or options.depth != 8 or self.frames.image.channels > 1:
+            return False
+        if self.frames.tensor.dtype.kind not in "iu":
+            return False
+        seen: Array = np.empty(0, self.frames.tensor.dtype)
+        for sample in self.samples:
+            seen = np.union1d(seen, self.frames.raw(sample))
+            if len(seen) > 34:
+                return False
+        return levels.looks_like_labels(seen)
 
     def _find_levels(self) -> Levels:
         options = self.options
@@ -167,13 +220,15 @@ class Viewer:
         low, high = levels.extremes(self._undone(declared))
         probe = Levels(quantize=declared.quantize).undone(self.frames.probe(self.samples[0]), np.float64)
         found = levels.guess(dtype, low, high, probe)
+        if self.options.cmap not in (None, "gray") and found.span and high - low < (found.span[1] - found.span[0]) / 4:
+            found = Levels()  # a colour map is for telling values apart
         if found.span:
             self._guesses.append(
                 f"{found.name} (--mean, --std, --range)" if found.mean else f"range {found.name} (--range)"
             )
             self.color = self.color or found.color
-        if not is_float(dtype) and self.frames.image.channels == 1 and low >= 0 and 1 < high < 64:
-            self.notes.append("these could be class indices; --cmap labels colours them")
+        elif high - low > 100 * np.ptp(levels.finite(probe) if np.isfinite(probe).any() else 0) > 0:
+            self.notes.append("a few extreme values set the range; --range p1:p99 passes over them")
         return replace(
             declared,
             span=found.span,
@@ -187,16 +242,34 @@ class Viewer:
         side = round(shape[-1] ** 0.5)
         if self.frames.guessed and len(shape) == 2 and side > 7 and side * side == shape[1] != shape[0]:
             self.notes.append(f"if each row is a picture, add --shape -1,{side},{side}")
+        if (
+            self.frames.guessed
+            and len(shape) == 5
+            and shape[2] in (1, 3)
+            and shape[1] != 3
+            and not self.frames.channels_last
+        ):
+            self.notes.append(f"if the axes are N, T, C, H, W, add --shape -1,{','.join(map(str, shape[2:]))}")
+        if (
+            self.color is None
+            and self.frames.image.channels == 4
+            and not self.splits
+            and self.levels.name in ("other", "standardised")
+            and not self.argmax
+        ):
+            self.notes.append("if the four channels are not RGBA, --color gray draws each on its own")
         deep = (self._white(self.samples[0]) or 0) > 255 or self.frames.tensor.dtype == np.uint16
         self.loses_depth = deep and options.depth == 8 and self.frames.tensor.dtype.itemsize > 1 and not self.is_labels
 
-    def pictures(self, sample: int, tally: Counter[str]) -> list[Picture]:
-        """One sample's pictures. `tally` counts what was clipped or not finite, and the labels seen."""
+    def pictures(self, sample: int, tally: Tally) -> list[Picture]:
+        """One sample's pictures."""
         planes = self.frames.planes(sample)
         with np.errstate(all="ignore"):
             if self.argmax:
                 broken = np.isnan(planes).any(axis=0) if is_float(planes.dtype) else False
                 values = np.where(broken, np.nan, planes.argmax(axis=0))[None]
+            elif self.threshold is not None:
+                values = np.where(np.isnan(planes), np.nan, planes > self.threshold)
             else:
                 values = self.levels.undone(planes, np.float64 if self.is_labels else self.work)
             if self.color in ("bgr", "bgra") and len(values) in (3, 4) and not self.splits:
@@ -215,7 +288,7 @@ class Viewer:
     def span(self, sample: int) -> tuple[float, float]:
         return self.levels.span or (0.0, self._white(sample) or 1.0)
 
-    def _shaded(self, values: Array, sample: int, tally: Counter[str]) -> Array:
+    def _shaded(self, values: Array, sample: int, tally: Tally) -> Array:
         """C x H x W values, which it may overwrite, as H x W x C pixels."""
         low, high = levels.span_from_data(self.rule, [values], values.size) if self.rule else self.span(sample)
         top = {8: 255, 16: 65535, 32: 1}[self.options.depth]
@@ -231,10 +304,10 @@ class Viewer:
             return np.ascontiguousarray(values.transpose(1, 2, 0), np.float32)
         np.rint(values, out=values)
         if broken is not None:
-            tally["nonfinite"] += int(np.count_nonzero(broken))
+            tally.nonfinite += int(np.count_nonzero(broken))
             values[broken] = 0
         if broken is not None or not low <= least <= most <= high:
-            tally["clipped"] += int(np.count_nonzero(values < 0) + np.count_nonzero(values > top))
+            tally.clipped += int(np.count_nonzero(values < 0) + np.count_nonzero(values > top))
             np.clip(values, 0, top, out=values)
         pixels = np.empty((*values.shape[1:], len(values)), np.uint8 if top == 255 else np.uint16)
         for channel, plane in enumerate(values):
@@ -243,13 +316,13 @@ class Viewer:
             pixels = colormaps.ramp(self.options.cmap)[pixels[..., 0]]
         return pixels if broken is None else _marked(pixels, np.asarray(broken.any(axis=0)), top)
 
-    def _labelled(self, values: Array, tally: Counter[str]) -> tuple[Array, bool]:
+    def _labelled(self, values: Array, tally: Tally) -> tuple[Array, bool]:
         broken = ~np.isfinite(values[0])
         indices = np.rint(np.where(broken, 0, values[0])).clip(-(2**62), 2**62).astype(np.int64)
         present = np.unique(indices[~broken]).tolist()
-        tally.update(f"label {index}" for index in present[:1000])
+        tally.labels.update(present[:1000])
         if broken.any():
-            tally["nonfinite"] += int(broken.sum())
+            tally.nonfinite += int(broken.sum())
             return _marked(colormaps.label_colors(indices), broken, 255), False
         if self.options.cmap is None and present[0] >= 0 and present[-1] <= 255:
             return indices.astype(np.uint8)[..., None], True  # the file keeps the indices, and still shows colours
@@ -260,15 +333,6 @@ def _marked(pixels: Array, where: Array, top: int) -> Array:
     pixels = np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else pixels
     pixels[where] = [top * part for part in _MAGENTA[: pixels.shape[2]]]
     return pixels
-
-
-def tally_notes(tally: Counter[str]) -> list[str]:
-    notes = []
-    if tally["clipped"]:
-        notes.append(f"clipped {counted(tally['clipped'], 'value')} outside the range; --range minmax shows them all")
-    if tally["nonfinite"]:
-        notes.append(f"painted {counted(tally['nonfinite'], 'NaN or infinite value')} magenta")
-    return notes
 
 
 def merged_notes(viewers: list[Viewer]) -> list[str]:

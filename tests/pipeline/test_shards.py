@@ -75,13 +75,9 @@ def test_cluster_survives_a_killed_worker_and_gives_the_same_bytes():
         save(f"in/{index % 2}/{index}.png", noise(16, 16, seed=index))
     options = {"labels": "folders", "shard_size": 2}
     convert("in", "local/x.npy", Recipe(size=400), **options)
-    with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        victims = list(client.run(os.getpid).values())[:1]
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**settings) as cluster:
+        victims = [cluster.workers[0].pid]
 
         def kill_one(*_):
             while victims:

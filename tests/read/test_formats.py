@@ -206,3 +206,16 @@ def test_png_with_a_wrong_checksum_is_refused():
     data[-13] ^= 1
     with pytest.raises(ImgconvError, match="CRC"):
         load(data)
+
+
+def test_unspecified_fourth_band_is_not_alpha():
+    pixels = np.full((8, 8, 4), [100, 150, 200, 0], np.uint8)
+    data = tiff(pixels, photometric="rgb", extrasamples=["unspecified"])
+    same(native(data, size=2), pixels[:2, :2])
+    same(native(data, color="rgb", background="white"), pixels[..., :3])
+
+
+def test_native_refuses_to_stack_12_bits_with_16():
+    twelve = bytes(imagecodecs.jpeg2k_encode(DEEP >> 4, reversible=True, bitspersample=12))
+    with pytest.raises(ImgconvError, match="is uint16, but image 0 is 12-bit"):
+        load([twelve, DEEP], Recipe(dtype="native"))

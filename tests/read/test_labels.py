@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -133,3 +134,17 @@ def test_skipping_sampling_and_pages_keep_everything_aligned(cli, seed):
     assert (found["images"][:, 0, 0, 0] // 10).tolist() == found["labels"].tolist()
     assert found["names"].tolist() == [f"{label}.tif" for label in found["labels"]]
     assert len(set(found["names"])) + len(report["skipped"]) == 11
+
+
+def test_rows_of_another_split_are_not_taken_for_this_ones(cli):
+    for split in ("train", "val"):
+        save(f"data/{split}/1.png", noise(2, 2))
+    Path("data/all.csv").write_text("train/1.png,cat\n")
+    assert "has no row" in cli("to-npy data/val --labels data/all.csv -o x.npy", code=1).err
+    Path("data/all.csv").write_text("train/1.png,cat\nval/1.png,dog\n")
+    assert cli("to-npy data/val --labels data/all.csv -o x.npy --json").json["class_counts"] == {"cat": 0, "dog": 1}
+
+
+def test_archive_that_holds_its_top_folder_has_the_classes_inside_it(cli, pets):
+    archive = shutil.make_archive("pets", "zip", ".", "pets")
+    assert cli("to-npy --labels folders -o x.npy --json", archive).json["class_counts"] == {"cat": 3, "dog": 2}

@@ -40,7 +40,7 @@ class ImageFile:
     """About what one decoded pixel costs in memory."""
     orientation = 1
     profile: bytes | None = None
-    extra_channels = False
+    extra_layers = False
     """Whether the file has channels that the decoder leaves out."""
     mode: str | None = None
     """How colour is stored, where the decoded channels do not show it: palette or CMYK."""

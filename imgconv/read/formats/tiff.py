@@ -93,8 +93,10 @@ class Tiff(ImageFile):
             samples, bits = stretch(samples, 2**bits - 1), 8
         colors = _COLORS[kind]
         extras = samples.shape[2] - colors
-        named = page.extrasamples[0] if page.extrasamples else EXTRASAMPLE.UNSPECIFIED
-        result = Page.of(samples, extras == 1 and (named != EXTRASAMPLE.UNSPECIFIED or colors > 1), bits)
+        # As in Pillow, an extra sample with no tag is alpha, and one tagged as unspecified is not.
+        named = page.extrasamples[0] if page.extrasamples else EXTRASAMPLE.UNASSALPHA
+        result = Page.of(samples, extras == 1 and named != EXTRASAMPLE.UNSPECIFIED, bits)
+        result.spare = extras if colors > 1 and not result.alpha else 0
         if kind == PHOTOMETRIC.MINISWHITE and not wanted.indices:
             gray = samples[..., 0]
             samples[..., 0] = ~gray if result.white is None else samples.dtype.type(result.white) - gray

@@ -76,16 +76,17 @@ class Alignment(NamedTuple):
         (right, down), (height, width) = self.shift, one.shape[1:]
         one = one[:, max(-down, 0) : height - max(down, 0), max(-right, 0) : width - max(right, 0)]
         other = other[:, max(down, 0) : height + min(down, 0), max(right, 0) : width + min(right, 0)]
-        return _filled(one), _filled(other[list(self.order)] if self.order else other)
+        return _without_gaps(one, other[list(self.order)] if self.order else other)
 
 
-def _filled(planes: Array) -> Array:
-    """A value that is not finite takes its channel's least, which any positive scale and offset respect."""
-    planes = planes.astype(np.float64, order="C")
-    for plane in planes if not np.isfinite(planes).all() else ():
-        finite = np.isfinite(plane)
-        plane[~finite] = plane[finite].min() if finite.any() else 0
-    return planes
+def _without_gaps(one: Array, other: Array) -> tuple[Array, Array]:
+    """Where either value is not finite, both take the values of a place where they are."""
+    one, other = one.astype(np.float64, order="C"), other.astype(np.float64, order="C")
+    for ours, theirs in zip(one, other, strict=True) if not np.isfinite(one.sum() + other.sum()) else ():
+        finite = np.isfinite(ours) & np.isfinite(theirs)
+        for plane in (ours, theirs):
+            plane[~finite] = plane[finite][0] if finite.any() else 0
+    return one, other
 
 
 def standardised(values: Array) -> Array:

@@ -9,6 +9,7 @@ from imgconv.view.causes.resampling import another_filter, rms, rounded_between_
 
 _FLOAT32 = 2.0**-23
 _FEWEST_VALUES = 6
+LAST_DIGITS = "they differ only in the last digits, as float32 arithmetic in another order does"
 
 
 class Fit(NamedTuple):
@@ -40,7 +41,7 @@ def explain(a: Array, b: Array) -> Fit | None:
     for (kind, scale, offset), rest in zip(models, rests, strict=True):
         size = np.abs(flat_b).max(axis=1) + np.abs(offset) + np.abs(scale * flat_a.T).max(axis=0)
         if (np.abs(rest).max(axis=1) <= 3 * _FLOAT32 * size).all() and min(errors) < 0.01:
-            return Fit(kind, scale, offset, None)
+            return Fit(kind, scale, offset, None, LAST_DIGITS if rest.any() else "")
     steps = np.array([[_step(values) for values in side] for side in (flat_a, flat_b)])
     for (kind, scale, offset), rest, error in zip(models, rests, errors, strict=True):
         if error < 0.2 and (detail := _rounding(flat_a, flat_b, rest, scale, steps)):
@@ -78,7 +79,7 @@ def _rounding(a: Array, b: Array, rest: Array, scale: Array, steps: Array) -> st
     """Which side was rounded, if that accounts for all of `rest`."""
     largest = np.abs(rest).max(axis=1)
     if (largest <= 2e-5 * np.abs(b).max()).all() and np.mean(rest != 0) > 0.01:
-        return "they differ only in the last digits, as float32 arithmetic in another order does"
+        return LAST_DIGITS
     for name, values, factor, step in (
         ("B", b, np.ones(len(b)), steps[1]),
         ("A", a, np.abs(scale), steps[0]),
@@ -102,8 +103,8 @@ def _rounding(a: Array, b: Array, rest: Array, scale: Array, steps: Array) -> st
 
 def _is_scattered(rest: Array, width: Array) -> bool:
     """Rounding touches values everywhere; an edit touches one run of them."""
-    touched = np.flatnonzero((np.abs(rest) > 0.02 * width[:, None]).any(axis=0))
-    return bool(np.ptp(touched) > 0.5 * rest.shape[1])
+    touched = np.asarray((np.abs(rest) > 0.02 * width[:, None]).any(axis=0))
+    return sum(part.any() for part in np.array_split(touched, 8)) >= min(5, len(touched) // 2)
 
 
 def _resampled(a: Array, b: Array, live: Array, steps: Array) -> Fit | None:

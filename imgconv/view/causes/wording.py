@@ -48,6 +48,8 @@ def causes(a: Frames, b: Frames, pairs: list[Pair], alignment: Alignment, fit: F
         yield Cause("channel-order", f"{what}. Reorder one side's channels (--color bgr, or cv2.COLOR_BGR2RGB).")
     if fit.kind == "scale":
         factor = float(fit.scale[0])
+        if fit.rest:  # the fit is only close, so say the number that it is close to
+            factor = next((round_ for round_ in (255, 1 / 255) if abs(factor / round_ - 1) < 0.003), factor)
         change = f"times {factor:.6g}" if abs(factor) >= 1 else f"divided by {1 / factor:.6g}"
         usual = ": one is in 0..255 and the other in 0..1" if 254.5 < max(factor, 1 / factor) < 255.5 else ""
         yield Cause("scale", f"B is A {change}{usual}. Scale both alike (--range).")
@@ -56,8 +58,8 @@ def causes(a: Frames, b: Frames, pairs: list[Pair], alignment: Alignment, fit: F
     if fit.rest == "resampling":
         fix = "Resize with the same filter, antialiasing and pass order (--filter, --pass-order)."
         yield Cause("resampling", f"One image was resized in two ways: {fit.detail}. {fix}")
-    elif fit.rest or not (moved or words or alignment.cost or fit.kind):
-        detail = fit.detail or "they differ only in the last digits, as float32 arithmetic in another order does"
+    elif fit.rest or (fit.detail and not (moved or words or alignment.cost or fit.kind)):
+        detail = fit.detail
         yield Cause(
             "precision",
             f"{detail[0].upper()}{detail[1:]}. Use one type and formula on both sides, or allow for it with --atol.",
@@ -65,29 +67,32 @@ def causes(a: Frames, b: Frames, pairs: list[Pair], alignment: Alignment, fit: F
 
 
 def _layout_words(a: Frames, b: Frames, alignment: Alignment, reshaped: bool) -> str | None:
-    for side, reading in (("B", alignment.b_reading), ("A", alignment.a_reading)):
+    readings = {"B": alignment.b_reading, "A": alignment.a_reading}
+    for side, reading in readings.items():
         if reading == "transposed twice":
             return f"{side} was transposed though its channels were already in place. Drop that transpose."
-        if reading != "declared" and not reshaped:
-            return f"{side}'s values are not in the order of its shape: one side reshapes where it should transpose."
-    if reshaped or a.channels_last != b.channels_last or (a.tensor.shape != b.tensor.shape and not alignment.turn & 4):
-        fix = (
-            "It was reshaped; transpose it instead"
-            if reshaped and alignment.b_reading == "declared"
-            else "Transpose one side"
-        )
-        if not reshaped:
-            return f"A is {a.layout} and B is {b.layout}. {fix} (--layout)."
-        return f"B holds A's values under another shape or order. {fix} (--layout)."
-    return (
-        "B is A with height and width swapped. Check the order of axes in the transpose."
-        if alignment.turn == 4
-        else None
-    )
+    reread = [side for side, reading in readings.items() if reading != "declared"]
+    if reshaped and not reread:
+        return "B has A's values in the same order, under another shape. If its axes were meant to move, transpose."
+    if reread:
+        return f"{reread[0]}'s values are not in the order of its shape: one side reshapes where it should transpose."
+    if a.channels_last != b.channels_last:
+        return f"A is {a.layout} and B is {b.layout}. Transpose one side (--layout)."
+    if alignment.turn == 4:
+        return "B is A with height and width swapped. Check the order of axes in the transpose."
+    return None
 
 
 def _normalisation_words(fit: Fit) -> str:
     """Said in the direction that a known or a plain `(x - mean) / std` would take."""
+    if np.ptp(fit.offset) < 1e-6 and np.allclose(np.abs(fit.scale), 1, atol=1e-6) and np.ptp(fit.scale) < 1:
+        offset = float(fit.offset[0])
+        plain = (
+            f"A {'plus' if offset > 0 else 'minus'} {abs(offset):.6g}"
+            if fit.scale[0] > 0
+            else f"inverted: {offset:.6g} - A"
+        )
+        return f"B is {plain}. Apply the same offset and range to both (--range, --mean)."
     ways = {"B is (A": (-fit.offset / fit.scale, 1 / fit.scale), "A is (B": (fit.offset, fit.scale)}
     known = {
         "ImageNet's": IMAGENET,
@@ -95,12 +100,13 @@ def _normalisation_words(fit: Fit) -> str:
         "Caffe's": {"mean": np.array(CAFFE["mean"]) / 255, "std": (1 / 255,) * 3},
     }
     chosen, whose = "B is (A", ""
-    for way, (mean, std) in ways.items():
+    for way, (mean, std) in list(ways.items()):
         for name, numbers in known.items():
             for unit, step in ((1, 1), (255, 1), (1, -1), (255, -1)):
                 wanted = np.array([numbers["mean"], numbers["std"]])[:, ::step] * unit
                 if len(mean) == 3 and np.allclose([mean, std], wanted, rtol=0.01):
                     chosen, whose = way, f" These are {name} numbers."
+                    ways[way] = (wanted[0], wanted[1])
     mean_text, std_text = map(_numbers, ways[chosen])
     fix = "Normalise both alike (--mean, --std)."
     return f"{chosen} - mean) / std, with mean {mean_text} and std {std_text}.{whose} {fix}"

@@ -1,0 +1,79 @@
+"""How time and memory grow with the number and size of the images, and what --incremental saves."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from harness import IMGCONV, compile_imgconv, copies, photos, remove, timed, tiny_pngs
+from PIL import Image
+
+
+def show(title, *arguments):
+    timing = timed([*IMGCONV, *arguments])
+    print(f"{title:<56}{timing.seconds:>8.2f} s{timing.megabytes:>7.0f} MB", flush=True)
+
+
+def many(small, large, work):
+    """Hard links to 2,000 files, a thousand to a folder, so that a million fit in the page cache."""
+    originals = sorted(tiny_pngs(small, 2000, work / "originals").iterdir())
+    made = 0
+    for count in (100_000, 1_000_000):
+        for index in range(made, count):
+            folder = work / "tiny" / str(index // 1000)
+            if index % 1000 == 0:
+                folder.mkdir(parents=True)
+            os.link(originals[index % 2000], folder / f"{index}.png")
+        made = count
+        for kind, flags in (("one .npy", []), ("shards of 50,000", ["--shard-size", 50_000])):
+            remove(work / "out")
+            options = ["--dtype", "uint8", "--layout", "nhwc", *flags, "-o", work / "out" / "x.npy"]
+            show(f"{count:,} PNGs of 32x32 to {kind}", "to-npy", work / "tiny", *options)
+
+
+def memory(small, large, work):
+    for count in (200, 2000):
+        folder = copies(small, count, work / str(count))
+        for name in ("x.npy", "x.npz"):
+            show(f"{count:,} photos at 224x224 to {name}", "to-npy", folder, "--size", 224, "-o", work / name)
+    for name in ("x.npy", "x.npz"):
+        show(f"one sample of that {name} to PNG", "to-image", work / name, "--select", 1500, "-o", work / "a.png")
+    show("2,000 photos at 448x448 to a 4.8 GB .npz", "to-npy", folder, "--size", 448, "-o", work / "x.npz")
+    show("inspect of that", "inspect", work / "x.npz", "--expect-shape", "2000,3,448,448")
+    photo = Image.open(large[0])
+    for count, size in ((64, (8000, 6000)), (2, (16320, 12240))):
+        photo.resize(size, Image.NEAREST).save(work / "huge.jpg")
+        folder = copies([work / "huge.jpg"], count, work / f"huge{count}")
+        title = f"{count} photos of {size[0] * size[1] / 1e6:.0f} megapixels with -j 64"
+        show(title, "to-npy", folder, "--size", 224, "-j", 64, "-o", work / "x.npy")
+
+
+def incremental(small, large, work):
+    folder = copies(large, 200, work / "photos")
+    for index, path in enumerate(sorted(folder.iterdir())):
+        with open(path, "ab") as file:  # so that no two files have the same content
+            file.write(b"%d" % index)
+    command = ["to-npy", folder, "--preset", "imagenet", "-o", work / "x.npy"]
+    remove(work / "x.npy")
+    show("200 large photos, a fresh run", *command)
+    timed([*IMGCONV, *command, "--incremental"])
+    for path in sorted(folder.iterdir())[50:53]:
+        path.write_bytes(path.read_bytes() + b"changed")
+    show("--incremental with 3 changed", *command, "--incremental")
+    show("--incremental with none changed", *command, "--incremental")
+
+
+def main():
+    parts = {"many": many, "memory": memory, "incremental": incremental}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", help="any folder of JPEG photos")
+    parser.add_argument("--only", nargs="+", choices=parts)
+    options = parser.parse_args()
+    compile_imgconv()
+    for name in options.only or parts:
+        with tempfile.TemporaryDirectory() as work:
+            parts[name](*photos(options.photos), Path(work))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import encoded, noise, same, save, to_tensor
+
+import imgconv
+from imgconv import ImgconvError, Recipe, convert, load
+
+PIXELS = noise(6, 4)
+
+
+def test_every_kind_of_source_gives_the_same_tensor():
+    path, data = save("a.png", PIXELS), encoded(PIXELS)
+    sources = [path, str(path), data, io.BytesIO(data), Image.fromarray(PIXELS), PIXELS]
+    same(load(sources), to_tensor([PIXELS] * 6))
+
+
+def test_result_is_the_callers_own_to_change():
+    for source in (PIXELS, encoded(PIXELS, "bmp")):
+        result = load(source, Recipe(dtype="uint8", layout="hwc"))
+        assert result.flags.writeable and not np.shares_memory(result, PIXELS)
+
+
+def test_out_fills_a_view_in_place():
+    batch = np.zeros((3, 4, 6, 3), np.float32)
+    view = batch[1].transpose(2, 0, 1)
+    assert load(PIXELS, out=view) is view
+    same(batch, np.stack([PIXELS * 0, PIXELS, PIXELS * 0]) / np.float32(255))
+    with pytest.raises(ImgconvError, match=r"out is float64 \(1, 3, 4, 6\), but the result is float32"):
+        load(PIXELS, out=np.zeros((1, 3, 4, 6)))
+
+
+def test_transform_sees_the_region_at_its_own_depth_before_colour():
+    deep, seen = noise(6, 4, dtype=np.uint16), []
+    result = load(
+        deep, Recipe(region=(1, 0, 3, 4), color="bgr", layout="hwc"), transform=lambda x: seen.append(x) or x[::-1]
+    )
+    same(seen[0], deep[:, 1:4])
+    same(result, deep[::-1, 1:4, ::-1] / np.float32(65535))
+    with pytest.raises(ImgconvError, match="Return uint8"):
+        load(PIXELS, transform=lambda x: x * 0.5)
+
+
+@pytest.mark.parametrize("source", ["missing.png", [], 7, np.zeros(3), [PIXELS, PIXELS[1:]], io.StringIO("x")])
+def test_every_expected_failure_is_an_imgconv_error(source):
+    with pytest.raises(ImgconvError):
+        load(source)
+
+
+def test_convert_reports_what_it_wrote(pets):
+    steps = []
+    report = convert("pets", "x.npz", Recipe(size=2), labels="folders", progress=lambda more, total: steps.append(more))
+    assert (report.count, report.shape, report.class_counts, sum(steps)) == (5, (5, 3, 2, 2), {"cat": 3, "dog": 2}, 5)
+    with pytest.raises(ImgconvError, match="must be a path"):
+        convert("pets", "x.npz", labels=[0, 1])
+
+
+def test_every_public_name_loads():
+    assert all(callable(getattr(imgconv, name)) for name in imgconv.__all__)

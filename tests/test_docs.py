@@ -1,0 +1,41 @@
+import re
+import sys
+
+import click
+import pytest
+from support import ROOT, script
+
+from imgconv.cli.main import COMMANDS, cli
+
+
+def test_command_reference_is_current():
+    writer = script("scripts/write_reference.py")
+    assert writer.PAGE.read_text("utf-8").split() == writer.reference().split(), "run `make docs`"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
+@pytest.mark.parametrize("name", ["README.md", "docs/recipes.md"])
+def test_examples_run_and_print_what_the_page_shows(name, tmp_path):
+    def loosely(page):  # the last digits of a statistic depend on the JPEG codec
+        return re.sub(r"(\.[0-9]{2})[0-9]+", r"\1", page).split()
+
+    page = (ROOT / name).read_text("utf-8")
+    assert "\nerror:" not in page
+    assert loosely(script("scripts/run_examples.py").refreshed(page, tmp_path)) == loosely(page), "run `make docs`"
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_every_flag_is_in_a_test():
+    tests = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
+    options = {p for name in COMMANDS for p in cli.get_command(None, name).params if isinstance(p, click.Option)}
+    untested = {
+        option.opts[0]
+        for option in options
+        if not any(re.search(rf"{flag}\b", tests) for flag in option.opts) and f"{option.name}=" not in tests
+    }
+    assert not untested
