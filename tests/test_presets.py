@@ -61,6 +61,7 @@ IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.2
 @pytest.mark.parametrize(
     ("config", "recipe"),
     [
+        ({"image_processor_type": "CLIPImageProcessor"}, Recipe.preset("clip")),
         ({"do_normalize": True, "do_resize": True, "size": 224}, Recipe.preset("vit")),
         ({"image_processor_type": "ViTImageProcessor", "size": {"height": 224, "width": 224}}, Recipe.preset("vit")),
         ({"feature_extractor_type": "CLIPFeatureExtractor", "size": 224, "crop_size": 224}, Recipe.preset("clip")),

@@ -99,6 +99,8 @@ def read_scores(source: PathLike, classes: Classes, ignore: str | None, layout: 
 
 def _from_text(path: PathLike) -> Tensor:
     table = read_table(path)
+    if len(table.numbers) <= table.numbers[-1] - table.numbers[0]:
+        raise ImgconvError(f"{path} has an empty column among its scores, so the classes' order is unclear.")
     rows: list[list[float | None]] = []
     for row in table.rows:
         numbers = [as_number(cell) for cell in (row.cells if table.width > 1 else row.cells[0].split())]

@@ -161,7 +161,7 @@ def _doubts(names: list[str], numeric: int) -> list[str]:
         )
     spellings: dict[str, list[str]] = {}
     for name in names:
-        spellings.setdefault(_normal(name).casefold(), []).append(repr(name))
+        spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), []).append(repr(name))
     if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
         notes.append(f"these are separate classes, though spelt nearly alike: {listed(alike)}")
     return notes

@@ -27,6 +27,7 @@ from imgconv.transform.onehot import IGNORED
 from imgconv.transform.sample import Transform
 
 _BLOCK = 1 << 20
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ def from_table(path: PathLike, column: str | int | None, rules: Rules) -> LabelS
         table.rows = [table.rows[0]._replace(cells=[cell]) for cell in cells]
     chosen = _label_column(table, column)
     notes = _drop_header(table, chosen, rules)
+    if table.rows and any(_TOTAL.fullmatch(cell) for at, cell in enumerate(table.rows[-1].cells) if at != chosen):
+        notes.append(f"took line {table.rows.pop().line} for a total, not an item")
     if not table.rows:
         raise ImgconvError(f"{path} has a header but no labels.")
     for row in table.rows:

@@ -110,7 +110,7 @@ class TableLabels:
 
     def problem(self, name: str) -> str | None:
         """Take note of an image, and say why it has no label if it has none."""
-        plain = _plain(name)
+        plain = _plain(name.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape"))  # any locale
         found = self.exact.find(plain) or self._folded.find(plain.casefold())
         found = self._nearest(found, name)
         if not found:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,6 +35,8 @@ class Table:
     path: PathLike
     rows: list[Row]
     """Without empty rows, empty columns, comment lines, or spaces round the cells."""
+    numbers: list[int]
+    """Which of the file's columns each one is."""
     header: Row | None = None
 
     @property
@@ -46,9 +49,9 @@ class Table:
     def column(self, flag: str, wanted: str | int) -> int:
         """The column with this number (from 0) or this heading, whose row then becomes the header."""
         if re.fullmatch("[0-9]{1,9}", str(wanted)):
-            if int(wanted) >= self.width:
-                raise ImgconvError(f"{flag} {wanted}: the columns of {self.path} are 0 to {self.width - 1}.")
-            return int(wanted)
+            if int(wanted) not in self.numbers:
+                raise ImgconvError(f"{flag} {wanted}: {self.path} has values in columns {listed(self.numbers, 9)}.")
+            return self.numbers.index(int(wanted))
         found = self.headed((str(wanted),))
         if found is None:
             raise ImgconvError(f"{flag}: {self.path} has no column {wanted!r}. It has {self.describe()}.")
@@ -82,6 +85,7 @@ def _plain(heading: str) -> str:
 def read_table(path: PathLike, *, pairs: bool = False, within_cell: str | None = None) -> Table:
     """`pairs` also splits lines of `name label`. `within_cell` separates values there, not columns."""
     text = read_text(path, "surrogateescape" if path == "-" else "strict")
+    text = unicodedata.normalize("NFC", text)  # macOS and Windows spell an accent in different ways
     if hint := _EXCEL_HINT.match(text):
         text = text[hint.end() :]
     separator = hint[1] if hint else _separator(text, within_cell)
@@ -95,11 +99,10 @@ def read_table(path: PathLike, *, pairs: bool = False, within_cell: str | None =
     rows = [row for row in found if any(row.cells) and not _is_comment(row)]
     if not rows:
         raise ImgconvError(f"{path} is empty.")
-    used = {column for row in rows for column, cell in enumerate(row.cells) if cell}
+    used = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
     if len(used) < max(len(row.cells) for row in rows):
-        columns = sorted(used)
-        rows = [Row(row.line, [row.cell(column) for column in columns]) for row in rows]
-    return Table(path, rows)
+        rows = [Row(row.line, [row.cell(column) for column in used]) for row in rows]
+    return Table(path, rows, used)
 
 
 def _is_comment(row: Row) -> bool:

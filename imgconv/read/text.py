@@ -30,6 +30,7 @@ def read_paths(path: PathLike) -> list[str]:
     """A list of paths, one to a line. Spaces and quotes round a path go, unless they are part of its name."""
     paths = []
     for line in lines(read_text(path, "surrogateescape")):
+        line = os.fsdecode(line.encode("utf-8", "surrogateescape"))  # the same bytes under any locale
         bare = line.strip().strip('"')
         if bare:
             paths.append(line if bare != line and os.path.lexists(line) else bare)

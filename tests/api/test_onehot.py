@@ -26,6 +26,8 @@ def encoded_file(cli, text, flags="", code=0):
         ("dog\nCat\ncat\n", ""),
         ("id,label\n7,2\n8,0\n9,1\n", ""),
         ("Results\n\nID;Kind ;\n7;2,0;\n;;\n8;0,0;\n9;1,0;\n", "--column kind"),
+        ("id,label\n7,2\n8,0\n9,1\nTotal,3\n", ""),
+        ("x,,2,5\ny,,0,5\nz,,1,5\n", "--column 2"),
         ("a.png 2\nb.png 0\nc.png 1\n", "--column 1"),
         ("Title\nanimal\nfox\nbee\ncow\n", "--column ANIMAL"),
     ],
@@ -50,6 +52,10 @@ def test_files_as_people_save_them(cli, text, flags):
 )
 def test_bad_labels_are_errors_with_their_line(cli, text, flags, said):
     assert said in encoded_file(cli, text, flags, code=1)
+
+
+def test_an_accent_spelt_in_two_ways_is_one_class(cli):
+    same(encoded_file(cli, "caf\u00e9\ncafe\u0301\n"), np.float32([[1], [1]]))
 
 
 def test_values_and_stdin_print_rows_and_report_the_order(cli):
