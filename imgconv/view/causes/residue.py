@@ -104,7 +104,7 @@ def _rounding(a: Array, b: Array, rest: Array, scale: Array, steps: Array) -> st
 def _is_scattered(rest: Array, width: Array) -> bool:
     """Rounding touches values everywhere; an edit touches one run of them."""
     touched = np.asarray((np.abs(rest) > 0.02 * width[:, None]).any(axis=0))
-    return sum(part.any() for part in np.array_split(touched, 8)) >= min(5, len(touched) // 2)
+    return sum(bool(part.any()) for part in np.array_split(touched, 8)) >= min(5, len(touched) // 2)
 
 
 def _resampled(a: Array, b: Array, live: Array, steps: Array) -> Fit | None:
