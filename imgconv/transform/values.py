@@ -128,8 +128,11 @@ def _count(losses: dict[str, int], kind: str, where: Array) -> int:
 
 def _saturate(values: Array, dtype: np.dtype[Any], losses: dict[str, int]) -> Array:
     limits = np.iinfo(dtype)
-    # A float cannot hold 2^63 - 1, so the test is against the first number that is too large.
-    low, high = values < limits.min, values >= limits.max + 1
+    if values.dtype.kind == "f":  # a float cannot hold 2^63 - 1, so the test is against the first number too large
+        low, high = values < limits.min, values >= float(limits.max + 1)
+    else:  # NumPy 2.1 can crash on a comparison with a number outside the array's type
+        own = np.iinfo(values.dtype)
+        low, high = values < max(limits.min, own.min), values > min(limits.max, own.max)
     with np.errstate(invalid="ignore"):
         out = values.astype(dtype)
     if _count(losses, "saturated", low | high):

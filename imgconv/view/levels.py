@@ -131,6 +131,7 @@ def looks_like_labels(values: Array) -> bool:
     """Whole numbers that are few and small, apart from an ignore index."""
     if values.dtype.kind not in "iu":
         return False
+    values = values.astype(np.float64)
     kept = values[(values >= 0) & (values != 255)]
     return bool(
         kept.size and 1 < kept.max() < 32 and len(np.unique(values[values < 0])) < 2 and kept.min() < kept.max()

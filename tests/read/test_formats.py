@@ -81,6 +81,7 @@ def test_heic_without_its_extra_gives_the_install_hint(monkeypatch):
 
 def test_heic_decodes_to_what_was_encoded():
     """quarters.heic is red, green, blue and white, 64 x 64, from pillow-heif at quality 95."""
+    pytest.importorskip("pi_heif")
     pixels = native(Path(__file__).with_name("quarters.heic"))
     np.testing.assert_allclose(
         pixels[16::32, 16::32].reshape(4, 3), [[255, 0, 0], [0, 255, 0], [0, 0, 255], [255] * 3], atol=4
