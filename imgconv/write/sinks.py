@@ -156,12 +156,13 @@ def _folder(output: Output, contents: Contents, recipe: Recipe | None, staging: 
 
 
 def _stdout(output: Output, contents: Contents) -> Manifest:
+    stdout = sys.stdout.buffer  # before any decoder runs: the one for EXR redirects sys.stdout
     with os_errors("write", "stdout"), tempfile.TemporaryDirectory(prefix="imgconv-") as folder:
         numbers = counting()
         stack = Stack(contents, lambda _: Path(folder, str(next(numbers))))
         if output.format == "npy":
-            write_npy(sys.stdout.buffer, stack.counted())
+            write_npy(stdout, stack.counted())
         else:
-            stack.main.write(sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+            stack.main.write(stdout)
+        stdout.flush()
     return stack.finish()[0]

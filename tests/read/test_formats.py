@@ -220,3 +220,9 @@ def test_native_refuses_to_stack_12_bits_with_16():
     twelve = bytes(imagecodecs.jpeg2k_encode(DEEP >> 4, reversible=True, bitspersample=12))
     with pytest.raises(ImgconvError, match="is uint16, but image 0 is 12-bit"):
         load([twelve, DEEP], Recipe(dtype="native"))
+
+
+def test_damaged_exr_leaves_stdout_to_the_data(cli):
+    OpenEXR.File({}, {"Y": noise(64, 64, 0).astype(np.float32)}).write("a.exr")
+    Path("b.exr").write_bytes(Path("a.exr").read_bytes()[:-500])
+    assert cli("to-npy a.exr b.exr --on-error skip -o x.npy --json").json["skipped"][0]["name"] == "b.exr"

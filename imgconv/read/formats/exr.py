@@ -1,6 +1,10 @@
 """OpenEXR. Each part of a multi-part file is a page."""
 
 import io
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -9,6 +13,27 @@ import OpenEXR
 from imgconv.errors import ImageError
 from imgconv.page import Page
 from imgconv.read.formats.base import TRUNCATED, ImageFile, Wanted
+
+_lock = threading.Lock()
+_readers = 0
+_redirection = ExitStack()
+
+
+@contextmanager
+def _warnings_to_stderr() -> Iterator[None]:
+    """OpenEXR prints a damaged part's warning on sys.stdout, which is for data. Readers share one redirection."""
+    global _readers
+    with _lock:
+        if not _readers:
+            _redirection.enter_context(redirect_stdout(sys.stderr))
+        _readers += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _readers -= 1
+            if not _readers:
+                _redirection.close()
 
 
 class Exr(ImageFile):
@@ -24,7 +49,8 @@ class Exr(ImageFile):
         self.seek(0)
 
     def _open(self, header_only: bool) -> Any:
-        return OpenEXR.File(io.BytesIO(self.data), separate_channels=True, header_only=header_only)
+        with _warnings_to_stderr():
+            return OpenEXR.File(io.BytesIO(self.data), separate_channels=True, header_only=header_only)
 
     def seek(self, index: int) -> None:
         self.index = index

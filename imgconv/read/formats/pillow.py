@@ -12,6 +12,8 @@ from imgconv.errors import ImageError
 from imgconv.page import Page
 from imgconv.read.formats.base import ImageFile, Wanted, exif_orientation, xmp_orientation
 
+_RLE4 = 2
+
 
 class PillowFile(ImageFile):
     plugin: ClassVar[tuple[str, str]]
@@ -78,6 +80,11 @@ class Bmp(PillowFile):
     format = "BMP"
     plugin = ("BmpImagePlugin", "BmpImageFile")
     always_palette = True
+
+    def decode(self, wanted: Wanted) -> Page:
+        if self.image.info.get("compression") == _RLE4 and int(Image.__version__.partition(".")[0]) < 13:
+            raise ImageError("it is a 4-bit run-length BMP, which Pillow misreads before version 13. Upgrade Pillow.")
+        return super().decode(wanted)
 
 
 class OpenImage(ImageFile):
