@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
+import PIL
 from PIL import Image
 
 from imgconv.errors import ImageError
@@ -82,7 +83,7 @@ class Bmp(PillowFile):
     always_palette = True
 
     def decode(self, wanted: Wanted) -> Page:
-        if self.image.info.get("compression") == _RLE4 and int(Image.__version__.partition(".")[0]) < 13:
+        if self.image.info.get("compression") == _RLE4 and int(PIL.__version__.partition(".")[0]) < 13:
             raise ImageError("it is a 4-bit run-length BMP, which Pillow misreads before version 13. Upgrade Pillow.")
         return super().decode(wanted)
 
