@@ -47,7 +47,7 @@ bench-scale: $(VENV)/.base
 	$(BIN)/python benchmarks/scale.py "$(PHOTOS)"
 
 bench-diff: $(VENV)/.test
-	$(BIN)/python benchmarks/causes.py "$(PHOTOS)"
+	$(BIN)/python benchmarks/causes.py "$(PHOTOS)" --seed 3
 
 clean:
 	rm -rf build dist demo *.egg-info $(VENV) imgconv/transform/_kernel*.so imgconv/transform/_kernel*.pyd

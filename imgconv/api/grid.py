@@ -74,7 +74,8 @@ def gather(inputs: list[Any], how: Reading, style: Style, max_tiles: int | None,
         tensors = [how.tensor(item, f"array {index}") for index, item in enumerate(inputs)]
         viewers = viewers_by_role(tensors, how.view, most, found.notes)
         lengths = {len(viewer.selected) for viewer in viewers}
-        if len(lengths) == 1 and viewers[0].frames.count > 1:
+        # One picture from each of a few files is a row too. Many such files are just a batch.
+        if len(lengths) == 1 and (viewers[0].frames.count > 1 or sum(v.per_sample for v in viewers) <= 3):
             found.add_side_by_side(viewers, most, [Path(item).name for item in inputs if is_path(item)])
         else:
             found.add_tensors(viewers, named=all(map(is_path, inputs)))

@@ -15,6 +15,11 @@ from imgconv.view.viewer import Viewer
 def viewers_by_role(tensors: list[Tensor], view: ViewOptions, room: int, notes: list[str]) -> list[Viewer]:
     """`--argmax` and `--cmap` are for the maps, and the flags that undo a recipe are for the pictures."""
     frames = [_frames(tensor, view) for tensor in tensors]
+    # Beside a batch of three or four, (3, H, W) is that many masks rather than one colour picture.
+    counts = {found.count for found in frames if found and found.count > 1}
+    stacks = [bool(f and f.guessed and f.layout == "chw" and f.image.channels in counts) for f in frames]
+    views = [replace(view, layout="nhw") if is_stack else view for is_stack in stacks]
+    frames = list(map(_frames, tensors, views))
     pictures = [found is not None and _is_picture(found, view) for found in frames]
     if view.argmax and all(pictures):
         pictures = [index == 0 for index in range(len(tensors))]
@@ -26,8 +31,8 @@ def viewers_by_role(tensors: list[Tensor], view: ViewOptions, room: int, notes: 
         names = [tensor.origin for tensor, is_picture in zip(tensors, pictures, strict=True) if is_picture]
         notes.append(f"took {listed(names)} for pictures, which --argmax and --cmap leave as they are")
     viewers = []
-    for tensor, found, is_picture in zip(tensors, frames, pictures, strict=True):
-        own = for_pictures if is_picture else for_maps
+    for tensor, found, is_picture, read_as in zip(tensors, frames, pictures, views, strict=True):
+        own = replace(for_pictures if is_picture else for_maps, layout=read_as.layout)
         viewers.append(
             Viewer(tensor, replace(own, layout=None, shape=None) if not found and any(frames) else own, room)
         )

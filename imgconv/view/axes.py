@@ -12,6 +12,7 @@ from imgconv.layouts import ImageShape
 from imgconv.page import Array
 from imgconv.recipe import Recipe
 from imgconv.tensor import Tensor, fit_shape, joined
+from imgconv.view.levels import looks_like_labels
 from imgconv.view.options import ViewOptions
 
 _COLOR_COUNTS = (1, 3, 4)
@@ -169,6 +170,8 @@ def _guess(tensor: Tensor, options: ViewOptions, per_row: bool) -> str:
         return layouts.resolve("channels_last" if last else "channels_first", rank)
     if last:
         return "hwc"
+    if tensor.dtype.kind == "i" and not options.color and looks_like_labels(tensor.flat(0, min(tensor.size, _PEEK))):
+        return "nhw"
     scores = options.argmax and tensor.dtype.kind not in "iub"
     return "chw" if scores or (shape[0] in _COLOR_COUNTS and options.color not in ("gray", "index")) else "nhw"
 

@@ -41,10 +41,13 @@ def lacks_letters(text: str, face: Font) -> bool:
 
 
 def shortened(text: str, face: Font, width: int) -> str:
-    """The text within a width. The middle goes, since names in one folder mostly differ at their ends."""
+    """The text within a width. Its folders go first, then its middle, since names mostly differ at their ends."""
     text = drawable(text)
     if len(text) <= _LONGEST and face.getlength(text) <= width:
         return text
+
+    if "/" in text and face.getlength(file := f"{_ELLIPSIS}/{text.rpartition('/')[2][:_LONGEST]}") <= width:
+        return file
 
     def cut(kept: int) -> str:
         return text[: kept // 2] + _ELLIPSIS + text[len(text) - (kept + 1) // 2 :]

@@ -55,14 +55,15 @@ def test_tiny_filters_are_enlarged_with_hard_edges():
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-def test_input_truth_and_prediction_stand_side_by_side(cli, channels):
-    images, truth = [noise(16, 16, channels, seed) for seed in range(2)], noise(16, 16, 2).T % 3
+@pytest.mark.parametrize("count", [1, 2, 3, 4])
+def test_input_truth_and_prediction_stand_side_by_side(cli, channels, count):
+    images, truth = [noise(16, 16, channels, seed) for seed in range(count)], noise(16, 16, count).T % 3
     np.save("a.npy", np.stack(images).transpose(0, 3, 1, 2))
     np.save("b.npy", truth)
     np.save("c.npy", np.eye(3)[truth].transpose(0, 3, 1, 2) * 9 - 4)
     assert "took a.npy for pictures" in cli(f"grid a.npy b.npy c.npy --argmax --gap 0 {BARE} -o out.png").err
-    mosaic = picture("out.png")[:32]
-    same(mosaic[:, :16], np.broadcast_to(np.concatenate(images), (32, 16, 3)))
+    mosaic = picture("out.png")[: 16 * count]
+    same(mosaic[:, :16], np.broadcast_to(np.concatenate(images), (16 * count, 16, 3)))
     same(mosaic[:, 16:32], mosaic[:, 32:48])
 
 

@@ -258,3 +258,7 @@ def test_originals_are_not_replaced_by_their_resized_copies(cli, pets):
     cli("to-npy pets --size 4 -o x.npy")
     assert "looks like the original" in cli("to-image x.npy -o pets/", code=1).err
     same(picture("pets/cat/1.png"), pets["cat/1.png"])
+
+
+def test_three_masks_are_not_one_colour_picture():
+    assert len(to_images(np.arange(3 * 20 * 30).reshape(3, 20, 30) % 5)) == 3

@@ -8,7 +8,7 @@ import numpy as np
 from imgconv.layouts import ImageShape
 from imgconv.page import Array
 from imgconv.view.axes import Frames
-from imgconv.view.causes.alignment import Alignment, Pair, likely_alignments, read, standardised
+from imgconv.view.causes.alignment import MOST_SHIFT, Alignment, Pair, likely_alignments, read, standardised
 from imgconv.view.causes.residue import Fit, explain
 from imgconv.view.causes.wording import Cause, causes
 
@@ -99,7 +99,9 @@ def _explained(a: Frames, b: Frames, pairs: list[Pair]) -> tuple[Alignment, Fit]
     lead = max(probes, key=lambda pair: float(np.nan_to_num(np.std(a.raw(pair[0]).astype(np.float64)))))
     found = []
     for alignment in likely_alignments(a, b, lead):
-        if fit := _fit(a, b, probes, alignment):
+        fit = _fit(a, b, probes, alignment)
+        # At the edge of the search, what looks like resampling may be the rest of a longer shift.
+        if fit and not (fit.rest == "resampling" and MOST_SHIFT in map(abs, alignment.shift)):
             found.append((alignment, fit))
             if fit.rest is None and alignment.cost + bool(fit.kind) <= 1 and fit.kind != "normalisation":
                 break

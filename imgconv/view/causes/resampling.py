@@ -64,6 +64,8 @@ def _is_everywhere(rest: Array, detail: Array) -> bool:
 def another_filter(a: Array, b: Array, level: float) -> str | None:
     """Noise, compression, a tone curve, a blur and an edit each fail one of these tests."""
     rest = b - a
+    if _is_tone_curve(a, rest, level):
+        return None
     inner = np.abs(_inner(rest, 2))
     activity = np.minimum(_activity(a), _activity(b))
     # The same picture, coarsely: what differs is fine detail.
@@ -94,6 +96,15 @@ def another_filter(a: Array, b: Array, level: float) -> str | None:
     if abs(gain - 1) < 0.01:
         return "they differ only in fine detail"
     return f"they differ only in fine detail, and {'B' if gain > 1 else 'A'} is the sharper"
+
+
+def _is_tone_curve(a: Array, rest: Array, level: float) -> bool:
+    """Whether a pixel's own value, not its neighbours, decides the difference."""
+    left = 0.0
+    for values, gaps in zip(a.reshape(len(a), -1), rest.reshape(len(a), -1), strict=True):
+        places = np.unique(np.rint(values / level), return_inverse=True)[1]
+        left += float(np.sum((gaps - (np.bincount(places, gaps) / np.bincount(places))[places]) ** 2))
+    return left < 0.1 * float(np.sum(rest**2))
 
 
 def _jpeg_trace(planes: Array, level: float) -> float:
