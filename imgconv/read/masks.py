@@ -15,17 +15,18 @@ class Masks:
         if not os.path.isdir(folder):
             raise ImgconvError(f"--masks {folder}: no such folder.")
         self.listing = find_sources([os.fspath(folder)])
-        self.paths: dict[str, list[str]] = {}
+        self.folder = os.path.basename(os.path.abspath(folder))  # for reasons, which a manifest may keep
+        self.names: dict[str, list[str]] = {}
         for mask in self.listing:
-            self.paths.setdefault(_key(mask.name), []).append(mask.path)
+            self.names.setdefault(_key(mask.name), []).append(mask.name)
 
     def pair(self, source: Source) -> Source:
-        found = self.paths.get(_key(source.name), [])
+        found = self.names.get(_key(source.name), [])
         if len(found) == 1:
-            return source._replace(mask=found[0])
+            return source._replace(mask=self.listing.base + found[0])
         if found:
             return source._replace(problem=f"it has two masks, {found[0]} and {found[1]}.")
-        return source._replace(problem=f"it has no mask {self.listing.base}{without_suffix(source.name)}.*")
+        return source._replace(problem=f"it has no mask {self.folder}/{without_suffix(source.name)}.*")
 
 
 def _key(name: str) -> str:

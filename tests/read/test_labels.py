@@ -148,3 +148,18 @@ def test_rows_of_another_split_are_not_taken_for_this_ones(cli):
 def test_archive_that_holds_its_top_folder_has_the_classes_inside_it(cli, pets):
     archive = shutil.make_archive("pets", "zip", ".", "pets")
     assert cli("to-npy --labels folders -o x.npy --json", archive).json["class_counts"] == {"cat": 3, "dog": 2}
+
+
+def test_reasons_for_skipping_hold_no_absolute_path(cli, pets, tmp_path):
+    save("masks/cat/1.png", noise(8, 6, 0))
+    save("masks/cat/2.png", noise(2, 2, 0))
+    Path("labels.csv").write_text("cat/1.png,a\ncat/2.png,a\ndog/a.png,b\n")
+    cli(
+        "to-npy --on-error skip -o x.npy",
+        tmp_path / "pets",
+        "--masks",
+        tmp_path / "masks",
+        "--labels",
+        tmp_path / "labels.csv",
+    )
+    assert len(manifest("x.npy")["skipped"]) == 4 and tmp_path.name not in Path("x.npy.json").read_text()

@@ -1,4 +1,4 @@
-/* 8-bit resizing in Pillow's and OpenCV's integer arithmetic.
+/* The kernel's main job is 8-bit resizing in Pillow's and OpenCV's integer arithmetic.
  *
  * One routine, `blend`, does the arithmetic of both passes: it mixes whole lines of bytes. The
  * vertical pass gives it the image's rows. The horizontal pass first turns a strip of rows on its
