@@ -15,7 +15,7 @@ from imgconv.page import Page
 from imgconv.pipeline.threads import ordered_map, worker_count
 from imgconv.read.archives import ArchiveReader
 from imgconv.read.formats.base import Wanted
-from imgconv.read.images import open_image
+from imgconv.read.images import open_source
 from imgconv.read.listing import find_sources
 from imgconv.read.pages import read_page
 from imgconv.read.source import Source
@@ -101,9 +101,7 @@ def survey(
 
 
 def _facts(source: Source, stats: bool) -> _Facts:
-    if source.problem:
-        raise ImageError(source.problem)
-    with closing(open_image(source.path if source.data is None else source.data)) as file:
+    with closing(open_source(source)) as file:
         page = read_page(file, 0, Wanted(), {})
         channels = page.pixels.shape[2]
         mode = {(1, False): "gray", (2, True): "gray+alpha", (3, False): "RGB", (4, True): "RGBA"}.get(

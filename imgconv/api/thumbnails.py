@@ -11,7 +11,7 @@ from imgconv.page import Page
 from imgconv.pipeline.threads import ordered_map, worker_count
 from imgconv.read.archives import ArchiveReader
 from imgconv.read.formats.base import Wanted
-from imgconv.read.images import open_image
+from imgconv.read.images import open_source
 from imgconv.read.listing import find_sources
 from imgconv.read.pages import read_page
 from imgconv.read.source import Source
@@ -72,9 +72,7 @@ class Thumbnails:
         index, source = entry
         shorter, indices = self.shorter, self.view.cmap == "labels" or self.view.color == "index"
         try:
-            if source.problem:
-                raise ImageError(source.problem)
-            with closing(open_image(source.path if source.data is None else source.data)) as file:
+            with closing(open_source(source)) as file:
                 wanted = Wanted(indices=indices, draft=(2 * shorter, 2 * shorter) if shorter else None)
                 page = read_page(file, 0, wanted, {})
             colors = page.pixels.shape[2] - page.alpha

@@ -10,7 +10,7 @@ from imgconv.errors import ImageError, ImgconvError
 from imgconv.page import Array
 from imgconv.pipeline.chunks import Chunk, Run, Sample, blank_like, spilled, stacked
 from imgconv.read.formats.base import ImageFile, Wanted
-from imgconv.read.images import open_image
+from imgconv.read.images import open_image, open_source
 from imgconv.read.pages import Group, check_size, groups, read_page, wanted_by
 from imgconv.read.source import Source
 from imgconv.recipe import Recipe
@@ -109,13 +109,11 @@ class Converter:
     ) -> Iterator[Sample]:
         mask_path = None
         if isinstance(source, Source):
-            if source.problem:
-                raise ImageError(source.problem)
-            if source.rows and self.reuse:
+            if source.rows and self.reuse and not source.problem:
                 yield from self.reuse(source.rows, losses)
                 return
             mask_path = source.mask
-            source = open_image(source.path if source.data is None else source.data, admit)
+            source = open_source(source, admit)
         file = source
         try:
             pixels = file.width * file.height

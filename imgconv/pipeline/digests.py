@@ -24,7 +24,7 @@ def digests(sources: Sequence[Source], reader: ArchiveReader, jobs: int) -> list
 def _digest(source: Source) -> str:
     digest, size = hashlib.sha256(), 0
     try:
-        for part in (source.path if source.data is None else source.data, source.mask):
+        for part in (source.content, source.mask):
             if part is not None and not source.problem:
                 for block in [part] if isinstance(part, bytes) else _blocks(part):
                     digest.update(block)

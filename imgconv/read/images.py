@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from imgconv.errors import ImageError
 from imgconv.read.formats.base import ImageFile, undecodable
+from imgconv.read.source import Source
 
 # What a file starts with, then the module of read/formats and the class that decode it.
 FORMATS = (
@@ -37,6 +38,12 @@ _STRANGERS = (
 _HEAD = 64
 _SMALL = 1 << 18
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
+
+def open_source(source: Source, admit: Callable[[int], None] | None = None) -> ImageFile:
+    if source.problem:
+        raise ImageError(source.problem)
+    return open_image(source.content, admit)
 
 
 def open_image(source: str | bytes, admit: Callable[[int], None] | None = None) -> ImageFile:

@@ -15,7 +15,7 @@ from imgconv.page import Array, is_float
 from imgconv.read.archives import ArchiveReader
 from imgconv.read.classes import Where, as_number, check_index, encode
 from imgconv.read.formats.base import Wanted
-from imgconv.read.images import open_image
+from imgconv.read.images import open_source
 from imgconv.read.labels import FolderLabels
 from imgconv.read.listing import Listing
 from imgconv.read.pages import read_page
@@ -229,9 +229,7 @@ def from_masks(listing: Listing, rules: Rules) -> LabelSet:
         with closing(ArchiveReader()) as reader:
             for source in map(reader.fetch, sources):
                 try:
-                    if source.problem:
-                        raise ImageError(source.problem)
-                    with closing(open_image(source.path if source.data is None else source.data)) as file:
+                    with closing(open_source(source)) as file:
                         if file.pages > 1:
                             raise ImageError(f"it has {counted(file.pages, 'page')}. Stack them with to-npy first.")
                         mask = transform.mask(read_page(file, 0, Wanted(indices=True), {}))

@@ -34,6 +34,11 @@ class Source(NamedTuple):
     def path(self) -> str:
         return self.base + self.name
 
+    @property
+    def content(self) -> str | bytes:
+        """Its bytes where they are at hand, else its path."""
+        return self.base + self.name if self.data is None else self.data
+
 
 def is_hidden(part: str) -> bool:
     return part[0] == "." or part == "__MACOSX"

@@ -13,6 +13,11 @@ Box = tuple[int, int, int, int]
 _PICKING = ("nearest", "cv-nearest")
 
 
+def auto_order_is_vertical(source: Size, scaled: Size) -> bool:
+    """Pillow 13's rule for scaling the height before the width."""
+    return scaled[1] < source[1] and source[1] - scaled[1] > 2 * (source[0] - scaled[0])
+
+
 def resize(page: Page, scaled: Size, box: Box, filter: str, pass_order: str) -> Page:
     """The `box` (x, y, width, height) of the page scaled to `scaled`."""
     pixels = page.pixels
@@ -20,10 +25,10 @@ def resize(page: Page, scaled: Size, box: Box, filter: str, pass_order: str) -> 
     if (width, height) == scaled:
         left, top = box[:2]
         return page.holding(pixels[top : top + box[3], left : left + box[2]], page.alpha)
-    # Pillow 13's rule. Where samples are only picked the order changes nothing but the speed.
-    vertical_first = scaled[1] < height and (
-        filter in _PICKING or (pass_order == "auto" and height - scaled[1] > 2 * (width - scaled[0]))
-    )
+    if filter in _PICKING:  # the order changes nothing but the speed
+        vertical_first = scaled[1] < height
+    else:
+        vertical_first = pass_order == "auto" and auto_order_is_vertical((width, height), scaled)
     weighted = (
         page.alpha
         and not page.premultiplied

@@ -111,10 +111,9 @@ def guess(dtype: np.dtype[Any], low: float, high: float, probe: Array) -> Levels
     for levels, steps in zip(candidates, eight_bit, strict=True):
         black, white = levels.span or (0, 0)
         inside = _within(steps, 0.5) and (levels.mean or (black <= low and high <= white))
-        if inside and max(-low, high) > 0.1 and np.abs(steps - np.rint(steps)).max() < blur:
+        if inside and max(-low, high) > 0.1 and _are_whole(steps, blur):
             return levels
-    steps = probe * 255
-    if low >= 0 and 1.5 / 255 < high <= 1 and steps.size and np.abs(steps - np.rint(steps)).max() < blur:
+    if low >= 0 and 1.5 / 255 < high <= 1 and _are_whole(probe * 255, blur):
         return known(0, 1)  # a dark 8-bit image, not a map of small numbers
     if 0.1 < high <= 1.1 and low >= -0.1 * high:
         return known(0, 1)
@@ -141,6 +140,10 @@ def looks_like_labels(values: Array) -> bool:
 def _as_eight_bit(levels: Levels, probe: Array) -> Array:
     low, high = levels.span or (0, 1)
     return np.asarray((levels.undone(probe[:, None, None], np.float64) - low) * (255 / (high - low)))
+
+
+def _are_whole(steps: Array, slack: float) -> bool:
+    return bool(steps.size and np.abs(steps - np.rint(steps)).max() < slack)
 
 
 def _within(steps: Array, slack: float) -> bool:

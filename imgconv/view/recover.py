@@ -13,6 +13,7 @@ from imgconv.page import Array, Page
 from imgconv.presets import PRESETS
 from imgconv.recipe import Recipe
 from imgconv.transform import geometry
+from imgconv.transform.resize import auto_order_is_vertical
 from imgconv.transform.sample import Transform
 from imgconv.view.axes import Frames
 from imgconv.view.causes.alignment import standardised
@@ -160,12 +161,9 @@ class Search:
                 if placement in seen:
                     continue
                 seen.add(placement)
-                (width, height), (scaled_width, scaled_height) = (
-                    self.pages[fields["orient"]].size,
-                    placement.scaled,
-                )
-                filters = choices.FILTERS if placement.scaled != (width, height) else choices.FILTERS[:1]
-                order_matters = scaled_height < height and height - scaled_height > 2 * (width - scaled_width)
+                source = self.pages[fields["orient"]].size
+                filters = choices.FILTERS if placement.scaled != source else choices.FILTERS[:1]
+                order_matters = auto_order_is_vertical(source, placement.scaled)
                 for filter, order, background, color in product(
                     filters, choices.PASS_ORDERS[: 1 + order_matters], backgrounds, colors
                 ):
