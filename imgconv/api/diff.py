@@ -2,25 +2,23 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from imgconv import notation
-from imgconv.api.load import load
 from imgconv.api.pictures import format_of, save
 from imgconv.api.reading import Reading, is_path
-from imgconv.errors import ImageError, ImgconvError, UsageError, counted
+from imgconv.errors import ImageError, ImgconvError, UsageError, counted, listed
 from imgconv.layouts import ImageShape
 from imgconv.page import Page
-from imgconv.read.formats.base import Wanted
+from imgconv.read.formats.base import ImageFile, Wanted
 from imgconv.read.images import open_image
 from imgconv.read.pages import read_page
 from imgconv.read.tensors import open_arrays
 from imgconv.read.text import PathLike
-from imgconv.recipe import Recipe
 from imgconv.tensor import Tensor
 from imgconv.view.axes import Frames, find_axes
 from imgconv.view.causes.diagnosis import MAX_SAMPLE, diagnose
@@ -83,7 +81,11 @@ def diff(
     flags = None
     if images[0] == images[1]:
         one, other = (_image_tensor(a), _image_tensor(b)) if images[0] else _both(a, how_a, b, how_b)
-        views = [ViewOptions(layout="nhwc")] * 2 if images[0] else [how_a.view, how_b.view]
+        views = (
+            [ViewOptions(layout="nhwc" if len(side.shape) == 4 else None) for side in (one, other)]
+            if images[0]
+            else [how_a.view, how_b.view]
+        )
         frames = [_frames(one, views[0]), _frames(other, views[1])]
         if one.shape == other.shape:  # one reading of the axes serves both, and a guess gives way
             lead = next((side for side in frames if not side.guessed), frames[0])
@@ -117,9 +119,13 @@ def _is_image(source: Any, how: Reading) -> bool:
 
 
 def _image_tensor(source: Any) -> Tensor:
-    name = os.fspath(source) if is_path(source) else "the image"
-    pages = load(source, Recipe(color="native", dtype="native", layout="nhwc", pages="all"))
-    return Tensor.of(pages, name)
+    """Every page, stacked or, where they differ in shape, end to end."""
+    with _opened(source) as (file, name):
+        pages = [read_page(file, index, Wanted(), {}).pixels for index in range(file.pages)]
+    if len({page.shape for page in pages}) == 1:
+        return Tensor.of(np.stack(pages), name)
+    note = f"the pages of {name} differ in shape ({listed([page.shape for page in pages])}), so they count as one row"
+    return replace(Tensor.of(np.concatenate([page.reshape(-1) for page in pages]), name), notes=(note,))
 
 
 def _both(a: Any, how_a: Reading, b: Any, how_b: Reading) -> tuple[Tensor, Tensor]:
@@ -214,16 +220,24 @@ def _without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(length for length in shape if length != 1)
 
 
-def _pages(image: Any) -> dict[bool, Page]:
+@contextmanager
+def _opened(image: Any) -> Iterator[tuple[ImageFile, str]]:
+    """A path or a PIL image, with its name for messages."""
     from imgconv.read.formats.pillow import OpenImage
 
+    name = os.fspath(image) if is_path(image) else "the image"
     try:
-        with closing(open_image(os.fspath(image)) if is_path(image) else OpenImage(image)) as file:
-            pages = {True: read_page(file, 0, Wanted(), {})}
-            if file.orientation != 1:
-                pages[False] = read_page(file, 0, Wanted(orient=False), {})
+        with closing(open_image(name) if is_path(image) else OpenImage(image)) as file:
+            yield file, name
     except ImageError as error:
-        raise ImgconvError(f"{os.fspath(image) if is_path(image) else 'the image'}: {error}") from error
+        raise ImgconvError(f"{name}: {error}") from error
+
+
+def _pages(image: Any) -> dict[bool, Page]:
+    with _opened(image) as (file, _):
+        pages = {True: read_page(file, 0, Wanted(), {})}
+        if file.orientation != 1:
+            pages[False] = read_page(file, 0, Wanted(orient=False), {})
     return pages
 
 

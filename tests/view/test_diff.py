@@ -120,3 +120,10 @@ def test_nearest_recipe_has_the_well_known_numbers(cli):
 def test_image_is_found_in_a_batch_and_not_in_a_stranger():
     assert "sample 2 of 3" in diff(save("a.png", scene(32, 24, 2)), A).notes[0]
     assert "does not look like" in diff("a.png", np.random.default_rng(0).random((3, 16, 16))).notes[0]
+
+
+def test_images_whose_pages_differ_in_size_are_compared(cli):
+    for name, last in (("a.tif", 0), ("b.tif", 1)):
+        Image.new("L", (4, 4)).save(name, save_all=True, append_images=[Image.new("L", (2, 3), last)])
+    cli("diff a.tif a.tif")
+    assert cli("diff a.tif b.tif --json -o out.png", code=1).json["differing"] == 6
