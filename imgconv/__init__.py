@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from imgconv.api.inspect import Inspection, inspect
     from imgconv.api.load import load
     from imgconv.api.onehot import onehot
-    from imgconv.api.report import Report
     from imgconv.api.to_images import to_images
-    from imgconv.deconv import deconv_output_length
-    from imgconv.errors import ImgconvError
+    from imgconv.core.errors import ImgconvError
+    from imgconv.pipeline.report import Report
     from imgconv.recipe import Recipe
+    from imgconv.transform.deconv import deconv_output_length
 
 __all__ = [
     "Difference",
@@ -36,11 +36,11 @@ __all__ = [
 
 _HOMES = {
     "Difference": "api.diff",
-    "ImgconvError": "errors",
+    "ImgconvError": "core.errors",
     "Inspection": "api.inspect",
     "Recipe": "recipe",
-    "Report": "api.report",
-    "deconv_output_length": "deconv",
+    "Report": "pipeline.report",
+    "deconv_output_length": "transform.deconv",
 }
 
 

@@ -5,25 +5,25 @@ from collections.abc import Callable, Iterable, Sized
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from imgconv import choices, layouts, notation
-from imgconv.api.build_files import BuildFiles
-from imgconv.api.dataset import Dataset
 from imgconv.api.load import as_recipe
-from imgconv.api.report import Report
-from imgconv.errors import UsageError, counted, listed
-from imgconv.losses import Losses
+from imgconv.containers.output import Output
+from imgconv.containers.staging import protect
+from imgconv.core import choices, layouts, notation
+from imgconv.core.errors import UsageError, counted, listed
+from imgconv.core.losses import Losses
+from imgconv.core.text import PathLike
+from imgconv.core.threads import worker_count
+from imgconv.pipeline.build_files import BuildFiles
 from imgconv.pipeline.collector import Tolerance
+from imgconv.pipeline.dataset import Dataset
 from imgconv.pipeline.job import Job, Work, run
-from imgconv.pipeline.threads import worker_count
-from imgconv.read.archives import ArchiveReader
-from imgconv.read.listing import as_paths, find_sources
-from imgconv.read.text import PathLike
+from imgconv.pipeline.report import Report
 from imgconv.recipe import Recipe
-from imgconv.write.output import Output
-from imgconv.write.staging import protect
+from imgconv.sources.archives import ArchiveReader
+from imgconv.sources.listing import as_paths, find_sources
 
 if TYPE_CHECKING:
-    from imgconv.read.classes import Classes
+    from imgconv.fields.classes import Classes
 
 _LARGEST_HELD_SAMPLE = 200
 
@@ -128,7 +128,7 @@ def convert(
     if shard_size is None:
         report, losses = _convert_whole(job, work)
     else:
-        from imgconv.api.sharding import convert_in_shards
+        from imgconv.pipeline.sharding import convert_in_shards
 
         report, losses = convert_in_shards(job, work, shard_size, part, scheduler)
     build.refresh()

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from imgconv.api.onehot import label_array, write_labels
-from imgconv.api.reading import split_key
-from imgconv.errors import ImgconvError, UsageError
-from imgconv.manifest import Manifest
-from imgconv.page import Array
-from imgconv.read.classes import Classes, as_number, read_classes
-from imgconv.read.tables import read_table
-from imgconv.read.text import PathLike
-from imgconv.tensor import Tensor
+from imgconv.containers.manifest import Manifest
+from imgconv.containers.streams import Batch, Contents
+from imgconv.containers.tensor import Tensor
+from imgconv.core.errors import ImgconvError, UsageError
+from imgconv.core.page import Array
+from imgconv.core.text import PathLike
+from imgconv.fields.classes import Classes, as_number, read_classes
+from imgconv.sources.tables import read_table
 from imgconv.view.axes import find_axes
 from imgconv.view.options import ViewOptions
-from imgconv.write.streams import Batch, Contents
+from imgconv.view.reading import split_key
 
 _BLOCK = 1 << 22
 

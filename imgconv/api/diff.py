@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from imgconv import notation
-from imgconv.api.pictures import format_of, save
-from imgconv.api.reading import Reading, is_path
-from imgconv.errors import ImageError, ImgconvError, UsageError, counted, listed
-from imgconv.layouts import ImageShape
-from imgconv.page import Page
-from imgconv.read.formats.base import ImageFile, Wanted
-from imgconv.read.images import open_image
-from imgconv.read.pages import read_page
-from imgconv.read.tensors import open_arrays
-from imgconv.read.text import PathLike
-from imgconv.tensor import Tensor
+from imgconv.codecs.base import ImageFile, Wanted
+from imgconv.codecs.images import open_image
+from imgconv.codecs.pages import read_page
+from imgconv.containers.tensor import Tensor
+from imgconv.containers.tensors import open_arrays
+from imgconv.core import notation
+from imgconv.core.errors import ImageError, ImgconvError, UsageError, counted, listed
+from imgconv.core.layouts import ImageShape
+from imgconv.core.page import Page
+from imgconv.core.text import PathLike
+from imgconv.diagnose.compare import compare, distance
+from imgconv.diagnose.diagnosis import MAX_SAMPLE, diagnose
+from imgconv.diagnose.recover import Search, recover
 from imgconv.view.axes import Frames, find_axes
-from imgconv.view.causes.diagnosis import MAX_SAMPLE, diagnose
-from imgconv.view.compare import compare, distance
 from imgconv.view.options import ViewOptions
-from imgconv.view.recover import Search, recover
+from imgconv.view.pictures import format_of, save
+from imgconv.view.reading import Reading, is_path
 from imgconv.view.viewer import Tally, Viewer
 
 _A_FLAGS = ("shape", "dtype", "key", "quantize", "layout", "offset", "row_stride", "byte_order")
@@ -223,7 +223,7 @@ def _without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
 @contextmanager
 def _opened(image: Any) -> Iterator[tuple[ImageFile, str]]:
     """A path or a PIL image, with its name for messages."""
-    from imgconv.read.formats.pillow import OpenImage
+    from imgconv.codecs.pillow import OpenImage
 
     name = os.fspath(image) if is_path(image) else "the image"
     try:
@@ -268,8 +268,8 @@ def _reproduced(
 
 def _draw(a: Frames, b: Frames, view: ViewOptions, found: Difference, output: PathLike, inputs: list[Any]) -> None:
     """The sample that differs most, from each side, and where."""
+    from imgconv.codecs.encoders import Encoder
     from imgconv.view import colormaps, mosaic
-    from imgconv.write.encoders import Encoder
 
     sample = int(np.ravel_multi_index(found.worst, a.tensor.shape)) // a.sample_size if found.worst else 0
     sheet = mosaic.Sheet([], cols=3)

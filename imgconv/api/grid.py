@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from imgconv import notation
 from imgconv.api.load import load
-from imgconv.api.pictures import format_of, save
-from imgconv.api.reading import Reading, is_path
-from imgconv.api.roles import viewers_by_role
-from imgconv.api.thumbnails import Thumbnails, image_viewer
-from imgconv.api.tiles import Gathered
 from imgconv.api.to_images import viewers_of
-from imgconv.errors import UsageError
-from imgconv.page import Page
-from imgconv.read.text import PathLike
+from imgconv.codecs.encoders import Encoder
+from imgconv.core import notation
+from imgconv.core.errors import UsageError
+from imgconv.core.page import Page
+from imgconv.core.text import PathLike
 from imgconv.recipe import Recipe
 from imgconv.view import mosaic
 from imgconv.view.mosaic import Style
-from imgconv.write.encoders import Encoder
+from imgconv.view.pictures import format_of, save
+from imgconv.view.reading import Reading, is_path
+from imgconv.view.roles import viewers_by_role
+from imgconv.view.thumbnails import Thumbnails, image_viewer
+from imgconv.view.tiles import Gathered
 
 
 def grid(

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from imgconv import choices, notation
-from imgconv.api.reading import Reading, is_path
-from imgconv.api.survey import Survey, survey
-from imgconv.errors import ImgconvError, UsageError, counted, listed
-from imgconv.layouts import ImageShape
-from imgconv.page import Array, is_float
-from imgconv.pipeline.threads import ordered_map, worker_count
-from imgconv.read.tensors import choose
-from imgconv.tensor import Tensor
+from imgconv.containers.tensor import Tensor
+from imgconv.containers.tensors import choose
+from imgconv.core import choices, notation
+from imgconv.core.errors import ImgconvError, UsageError, counted, listed
+from imgconv.core.layouts import ImageShape
+from imgconv.core.page import Array, is_float
+from imgconv.core.threads import ordered_map, worker_count
 from imgconv.view import levels
 from imgconv.view.axes import Frames, find_axes
 from imgconv.view.moments import Measured, Moments, measure
 from imgconv.view.options import ViewOptions
+from imgconv.view.reading import Reading, is_path
+from imgconv.view.survey import Survey, survey
 from imgconv.view.viewer import Tally, Viewer
 
 if TYPE_CHECKING:

@@ -7,16 +7,16 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from imgconv import layouts
-from imgconv.choices import MAX_PIXELS
-from imgconv.errors import ImageError, ImgconvError, UsageError, os_errors
-from imgconv.page import Array, Page
+from imgconv.codecs.base import ImageFile, Wanted
+from imgconv.core import layouts
+from imgconv.core.choices import MAX_PIXELS
+from imgconv.core.errors import ImageError, ImgconvError, UsageError, os_errors
+from imgconv.core.page import Array, Page
 from imgconv.pipeline.chunks import Run, stacked
 from imgconv.pipeline.collector import check_stackable, too_many_for
 from imgconv.pipeline.converter import Converter
-from imgconv.read.formats.base import ImageFile, Wanted
-from imgconv.read.source import Source
 from imgconv.recipe import Recipe
+from imgconv.sources.source import Source
 from imgconv.transform.sample import Hook, page_of_array
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def _opened(given: Any, name: str) -> Source | ImageFile:
         return Source(name, data=bytes(given))
     from PIL import Image
 
-    from imgconv.read.formats.pillow import OpenImage
+    from imgconv.codecs.pillow import OpenImage
 
     if not isinstance(given, Image.Image):
         raise UsageError(

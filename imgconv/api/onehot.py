@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from imgconv import choices, layouts, notation
-from imgconv.api.reading import Reading, is_path, split_key
-from imgconv.errors import ImgconvError, UsageError, byte_size
-from imgconv.manifest import Manifest
-from imgconv.page import Array, dtype_named, is_float
-from imgconv.read import label_sets
-from imgconv.read.classes import Classes, classes_file, read_classes
-from imgconv.read.label_sets import LabelSet, Rules
-from imgconv.read.listing import find_sources
-from imgconv.read.source import is_archive
-from imgconv.read.tensors import choose, open_arrays
-from imgconv.read.text import PathLike
-from imgconv.tensor import Tensor
+from imgconv.containers import sinks
+from imgconv.containers.manifest import Manifest
+from imgconv.containers.output import Output
+from imgconv.containers.staging import Staging
+from imgconv.containers.streams import Batch, Contents
+from imgconv.containers.tensor import Tensor
+from imgconv.containers.tensors import choose, open_arrays
+from imgconv.core import choices, layouts, notation
+from imgconv.core.errors import ImgconvError, UsageError, byte_size
+from imgconv.core.page import Array, dtype_named, is_float
+from imgconv.core.text import PathLike
+from imgconv.fields import label_sets
+from imgconv.fields.classes import Classes, classes_file, read_classes
+from imgconv.fields.label_sets import LabelSet, Rules
+from imgconv.sources.listing import find_sources
+from imgconv.sources.source import is_archive
 from imgconv.transform.onehot import IGNORED, one_hot
-from imgconv.write import sinks
-from imgconv.write.output import Output
-from imgconv.write.staging import Staging
-from imgconv.write.streams import Batch, Contents
+from imgconv.view.reading import Reading, is_path, split_key
 
 LAYOUTS = ("nchw", "nhwc", "chw", "hwc", "ncdhw", "ndhwc", "channels_first", "channels_last")
 

@@ -7,19 +7,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from imgconv import notation
-from imgconv.api.pictures import format_of, save
-from imgconv.api.reading import Reading
-from imgconv.errors import ImageError, ImgconvError, UsageError, os_errors
-from imgconv.pipeline.threads import ordered_map, worker_count
-from imgconv.read.images import open_image
-from imgconv.read.text import PathLike
+from imgconv.codecs.encoders import Encoder
+from imgconv.codecs.images import open_image
+from imgconv.containers.names import output_names
+from imgconv.containers.output import is_folder
+from imgconv.containers.staging import Staging
+from imgconv.core import notation
+from imgconv.core.errors import ImageError, ImgconvError, UsageError, os_errors
+from imgconv.core.text import PathLike
+from imgconv.core.threads import ordered_map, worker_count
 from imgconv.view.colormaps import label_palette
+from imgconv.view.pictures import format_of, save
+from imgconv.view.reading import Reading
 from imgconv.view.viewer import Picture, Tally, Viewer, merged_notes
-from imgconv.write.encoders import Encoder
-from imgconv.write.names import output_names
-from imgconv.write.output import is_folder
-from imgconv.write.staging import Staging
 
 if TYPE_CHECKING:
     from PIL import Image

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from imgconv.errors import UsageError
+from imgconv.core.errors import UsageError
 
 if TYPE_CHECKING:
     from rich.console import Console

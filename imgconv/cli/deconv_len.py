@@ -2,9 +2,9 @@ from typing import Any
 
 import click
 
-from imgconv import deconv
 from imgconv.cli import console, options
 from imgconv.cli.options import value
+from imgconv.transform import deconv
 
 
 @click.command("deconv-len", no_args_is_help=True)

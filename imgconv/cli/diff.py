@@ -2,10 +2,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from imgconv import choices
 from imgconv.cli import console, options
 from imgconv.cli.options import value, word
-from imgconv.errors import listed
+from imgconv.core import choices
+from imgconv.core.errors import listed
 
 if TYPE_CHECKING:
     from imgconv.api.diff import Difference
@@ -43,7 +43,7 @@ def command(a: str, b: str, as_json: bool, quiet: bool, jobs: int | None, **flag
       imgconv diff cat.jpg model_input.npy
     """
     from imgconv.api.diff import diff
-    from imgconv.api.reading import Reading
+    from imgconv.view.reading import Reading
 
     console.check_stdout(flags["output"], as_json)
     found = diff(a, b, **flags)

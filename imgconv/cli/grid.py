@@ -2,10 +2,10 @@ from typing import Any
 
 import click
 
-from imgconv import choices
 from imgconv.cli import console, options
 from imgconv.cli.options import value, word
-from imgconv.errors import counted
+from imgconv.core import choices
+from imgconv.core.errors import counted
 
 _LOOKS = ("cols", "rows", "gap", "background", "tile", "fit", "zoom", "title", "captions", "font")
 
@@ -53,8 +53,8 @@ def command(
       imgconv grid input.npy truth.npy logits.npy --argmax -o review.png
     """
     from imgconv.api.grid import gather, write_grid
-    from imgconv.api.reading import Reading
     from imgconv.view.mosaic import Style
+    from imgconv.view.reading import Reading
 
     console.check_stdout(output, as_json)
     looks = {name: flags.pop(name) for name in _LOOKS}

@@ -2,9 +2,9 @@ from typing import Any
 
 import click
 
-from imgconv import choices
 from imgconv.cli import console, options
 from imgconv.cli.options import switch, value
+from imgconv.core import choices
 
 
 @click.command("inspect", no_args_is_help=True)
@@ -34,7 +34,7 @@ def command(
       imgconv inspect train.npz -q --expect-shape -1,3,224,224 --expect-finite
     """
     from imgconv.api.inspect import Expectations, examine
-    from imgconv.api.reading import Reading
+    from imgconv.view.reading import Reading
 
     expected = Expectations.parse(*(flags.pop(f"expect_{name}") for name in ("shape", "dtype", "range", "finite")))
     how = Reading.parse(**flags)

@@ -11,9 +11,10 @@ from typing import NoReturn
 
 import click
 
-from imgconv import __version__, signals
+from imgconv import __version__
 from imgconv.cli import console
-from imgconv.errors import ImgconvError, UsageError
+from imgconv.core import signals
+from imgconv.core.errors import ImgconvError, UsageError
 
 COMMANDS = ("to-npy", "to-image", "grid", "onehot", "deconv-len", "inspect", "diff", "presets")
 CLOSED_PIPE = 141

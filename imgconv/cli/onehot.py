@@ -2,10 +2,10 @@ from typing import Any
 
 import click
 
-from imgconv import choices
 from imgconv.cli import console, options
 from imgconv.cli.options import value
-from imgconv.errors import UsageError, counted, listed
+from imgconv.core import choices
+from imgconv.core.errors import UsageError, counted, listed
 
 
 @click.command("onehot", no_args_is_help=True)

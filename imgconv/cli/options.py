@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from imgconv import choices, notation
-from imgconv.presets import PRESETS
+from imgconv.core import choices, notation
+from imgconv.recipe.presets import PRESETS
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(allow_dash=True, readable=False)

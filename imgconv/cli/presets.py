@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from imgconv.cli import console, options
-from imgconv.presets import PRESETS
+from imgconv.recipe.presets import PRESETS
 
 
 @click.command("presets")

@@ -2,9 +2,9 @@ from typing import Any
 
 import click
 
-from imgconv import choices
 from imgconv.cli import console, options
-from imgconv.errors import counted
+from imgconv.core import choices
+from imgconv.core.errors import counted
 
 
 @click.command("to-image", no_args_is_help=True)
@@ -34,8 +34,8 @@ def command(tensor: str, output: str, as_json: bool, quiet: bool, **flags: Any) 
       imgconv to-image logits.npy --select 0 --argmax -o labels.png
       imgconv to-image input.bin --shape 3,224,224 --dtype float32 --color bgr -o input.png
     """
-    from imgconv.api.reading import Reading
     from imgconv.api.to_images import write_images
+    from imgconv.view.reading import Reading
 
     console.check_stdout(output, as_json)
     writing = {name: flags.pop(name) for name in ("format", "compression", "quality", "jobs", "fsync")}

@@ -2,14 +2,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from imgconv import choices, notation
 from imgconv.cli import console, options
 from imgconv.cli.options import path, switch, value, word
-from imgconv.errors import UsageError, byte_size, counted, listed
-from imgconv.presets import PRESETS
+from imgconv.core import choices, notation
+from imgconv.core.errors import UsageError, byte_size, counted, listed
+from imgconv.recipe.presets import PRESETS
 
 if TYPE_CHECKING:
-    from imgconv.api.report import Report
+    from imgconv.pipeline.report import Report
 
 _recipe = options.group(
     word("--preset", tuple(PRESETS), "A framework's recipe: {}. Other flags override it."),
@@ -138,7 +138,7 @@ def command(inputs: tuple[str, ...], output: str, as_json: bool, quiet: bool, **
     if preset and like:
         raise UsageError("give --preset or --like, not both.")
     if like:
-        from imgconv.like import read_like
+        from imgconv.api.like import read_like
 
         earlier = read_like(like)
         recipe = earlier.recipe.replace(**fields)

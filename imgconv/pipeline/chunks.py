@@ -8,10 +8,10 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from imgconv.errors import os_errors
-from imgconv.page import Array
+from imgconv.containers.streams import as_bytes
+from imgconv.core.errors import os_errors
+from imgconv.core.page import Array
 from imgconv.transform.sample import Origin
-from imgconv.write.streams import as_bytes
 
 _WORTH_STACKING = 1 << 16
 

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from imgconv import __version__
-from imgconv.errors import ImgconvError
+from imgconv.core.errors import ImgconvError
 from imgconv.pipeline.shards import Shard, Summary, write_shard
 
 CONNECT_SECONDS = 5

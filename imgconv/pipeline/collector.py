@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imgconv import layouts, notation
-from imgconv.errors import ImgconvError, counted
-from imgconv.losses import Losses
-from imgconv.manifest import Manifest
-from imgconv.page import Array
+from imgconv.containers.manifest import Manifest
+from imgconv.containers.streams import Batch
+from imgconv.core import layouts, notation
+from imgconv.core.errors import ImgconvError, counted
+from imgconv.core.losses import Losses
+from imgconv.core.page import Array
 from imgconv.pipeline.chunks import Chunk, Run
-from imgconv.read.source import Source
 from imgconv.recipe import Recipe
+from imgconv.sources.source import Source
 from imgconv.transform.sample import Origin
-from imgconv.write.streams import Batch
 
 Progress = Callable[[int], None]
 

@@ -6,14 +6,14 @@ from itertools import chain
 
 import numpy as np
 
-from imgconv.errors import ImageError, ImgconvError
-from imgconv.page import Array
+from imgconv.codecs.base import ImageFile, Wanted
+from imgconv.codecs.images import open_image
+from imgconv.codecs.pages import Group, check_size, groups, read_page, wanted_by
+from imgconv.core.errors import ImageError, ImgconvError
+from imgconv.core.page import Array
 from imgconv.pipeline.chunks import Chunk, Run, Sample, blank_like, spilled, stacked
-from imgconv.read.formats.base import ImageFile, Wanted
-from imgconv.read.images import open_image, open_source
-from imgconv.read.pages import Group, check_size, groups, read_page, wanted_by
-from imgconv.read.source import Source
 from imgconv.recipe import Recipe
+from imgconv.sources.source import Source, open_source
 from imgconv.transform.geometry import rows_read
 from imgconv.transform.sample import Hook, Transform
 

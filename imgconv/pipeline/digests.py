@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from imgconv.pipeline.threads import ordered_map
-from imgconv.read.archives import ArchiveReader
-from imgconv.read.source import Source
+from imgconv.core.threads import ordered_map
+from imgconv.sources.archives import ArchiveReader
+from imgconv.sources.source import Source
 
 _WORTH_THREADS = 1 << 15
 _BLOCK = 1 << 20

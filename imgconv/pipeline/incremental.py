@@ -10,21 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from imgconv import __version__, layouts
-from imgconv.errors import ImgconvError
-from imgconv.layouts import ImageShape
-from imgconv.losses import Losses
-from imgconv.manifest import Manifest, current_manifest, read_json
-from imgconv.page import Array, dtype_named
+from imgconv import __version__
+from imgconv.containers.manifest import Manifest, current_manifest, read_json
+from imgconv.containers.output import Output
+from imgconv.containers.staging import Staging
+from imgconv.containers.tensor import Tensor
+from imgconv.containers.tensors import open_tensor
+from imgconv.core import layouts
+from imgconv.core.errors import ImgconvError
+from imgconv.core.layouts import ImageShape
+from imgconv.core.losses import Losses
+from imgconv.core.page import Array, dtype_named
 from imgconv.pipeline.chunks import Sample
 from imgconv.pipeline.collector import Collector
 from imgconv.pipeline.digests import checksum
-from imgconv.read.source import Source
-from imgconv.read.tensors import open_tensor
-from imgconv.tensor import Tensor
+from imgconv.sources.source import Source
 from imgconv.transform.sample import Origin
-from imgconv.write.output import Output
-from imgconv.write.staging import Staging
 
 _DECODERS = ("imagecodecs", "pillow", "tifffile", "openexr", "pi_heif")
 

@@ -8,24 +8,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from imgconv import layouts
-from imgconv.choices import MAX_PIXELS, MEMORY_MB
-from imgconv.losses import Losses
-from imgconv.manifest import Manifest, stable_hash
+from imgconv.containers import sinks
+from imgconv.containers.manifest import Manifest, stable_hash
+from imgconv.containers.output import Output
+from imgconv.containers.staging import Staging
+from imgconv.containers.streams import Contents
+from imgconv.core import layouts
+from imgconv.core.choices import MAX_PIXELS, MEMORY_MB
+from imgconv.core.losses import Losses
 from imgconv.pipeline.collector import Collector, Progress, Tolerance
 from imgconv.pipeline.converter import Converter
 from imgconv.pipeline.digests import digests
 from imgconv.pipeline.parallel import convert_in_order
-from imgconv.read.archives import ArchiveReader
-from imgconv.read.source import Source
 from imgconv.recipe import Recipe
-from imgconv.write import sinks
-from imgconv.write.output import Output
-from imgconv.write.staging import Staging
-from imgconv.write.streams import Contents
+from imgconv.sources.archives import ArchiveReader
+from imgconv.sources.source import Source
 
 if TYPE_CHECKING:
-    from imgconv.read.labels import Labels
+    from imgconv.fields.labels import Labels
 
 _NPY_HEADER = 128
 

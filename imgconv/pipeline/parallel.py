@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from imgconv.core.threads import keep_freed_memory, worker_count
 from imgconv.pipeline.budget import Budget
 from imgconv.pipeline.chunks import Chunk
 from imgconv.pipeline.converter import FULL_CHUNK, Converter
-from imgconv.pipeline.threads import keep_freed_memory, worker_count
-from imgconv.read.source import Source
+from imgconv.sources.source import Source
 
 if TYPE_CHECKING:
     from imgconv.pipeline.processes import Processes

@@ -16,11 +16,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, NamedTuple
 
-from imgconv import signals
-from imgconv.errors import ImgconvError
+from imgconv.core import signals
+from imgconv.core.errors import ImgconvError
 from imgconv.pipeline.chunks import Chunk
 from imgconv.pipeline.converter import Converter, Refused
-from imgconv.read.source import Source
+from imgconv.sources.source import Source
 
 
 class _Worker(NamedTuple):

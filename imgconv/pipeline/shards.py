@@ -9,20 +9,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from imgconv import notation
-from imgconv.errors import ImgconvError
-from imgconv.losses import Losses
-from imgconv.manifest import FORMAT_VERSION, INDEX_SUFFIX, current_manifest, read_manifest, stable_hash
+from imgconv.containers.manifest import FORMAT_VERSION, INDEX_SUFFIX, current_manifest, read_manifest, stable_hash
+from imgconv.containers.output import Output
+from imgconv.containers.sinks import owned
+from imgconv.containers.staging import Staging
+from imgconv.core import notation
+from imgconv.core.errors import ImgconvError
+from imgconv.core.losses import Losses
+from imgconv.fields.labels import Labels
 from imgconv.pipeline import incremental
 from imgconv.pipeline.collector import Progress, Tolerance
 from imgconv.pipeline.digests import digests
 from imgconv.pipeline.job import Job, Outcome, Work, labels_of, run
-from imgconv.read.archives import ArchiveReader
-from imgconv.read.labels import Labels
-from imgconv.read.source import Source
-from imgconv.write.output import Output
-from imgconv.write.sinks import owned
-from imgconv.write.staging import Staging
+from imgconv.sources.archives import ArchiveReader
+from imgconv.sources.source import Source
 
 
 @dataclass

@@ -1,4 +1,4 @@
-from imgconv.page import Array
+from imgconv.core.page import Array
 
 AVX2: int
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from imgconv import notation
-from imgconv.errors import ImageError
-from imgconv.page import Array, Page
+from imgconv.core import notation
+from imgconv.core.errors import ImageError
+from imgconv.core.page import Array, Page
 from imgconv.recipe import Recipe
 
 GRAY_WEIGHTS = (19595 / 65536, 38470 / 65536, 7471 / 65536)  # Pillow's

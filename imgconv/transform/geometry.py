@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgconv.errors import ImageError
-from imgconv.page import Array, Page
+from imgconv.core.errors import ImageError
+from imgconv.core.page import Array, Page
 from imgconv.recipe import Recipe
 from imgconv.transform.resize import Box, Size, resize
 

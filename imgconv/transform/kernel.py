@@ -4,8 +4,8 @@ import os
 
 import numpy as np
 
-from imgconv.choices import FILTERS
-from imgconv.page import Array
+from imgconv.core.choices import FILTERS
+from imgconv.core.page import Array
 
 try:
     from imgconv.transform import _kernel

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from imgconv.page import Array
+from imgconv.core.page import Array
 
 IGNORED = -1
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from imgconv.page import Array, Page
+from imgconv.core.page import Array, Page
 from imgconv.transform import kernel
 
 Size = tuple[int, int]

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgconv import layouts
-from imgconv.choices import MAX_PIXELS
-from imgconv.errors import ImageError
-from imgconv.layouts import ImageShape
-from imgconv.page import Array, Page
+from imgconv.core import layouts
+from imgconv.core.choices import MAX_PIXELS
+from imgconv.core.errors import ImageError
+from imgconv.core.layouts import ImageShape
+from imgconv.core.page import Array, Page
 from imgconv.recipe import Recipe
 from imgconv.transform import color, geometry
 from imgconv.transform.geometry import Placement

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from imgconv import layouts
-from imgconv.bias import BiasImage
-from imgconv.errors import ImageError
-from imgconv.layouts import ImageShape
-from imgconv.page import Array, dtype_named, is_float
+from imgconv.core import layouts
+from imgconv.core.errors import ImageError
+from imgconv.core.layouts import ImageShape
+from imgconv.core.page import Array, dtype_named, is_float
 from imgconv.recipe import Recipe
+from imgconv.recipe.bias import BiasImage
 from imgconv.transform import kernel
 
 _BLOCK = 1 << 18  # values worked on at once, so that a huge image needs no huge temporaries

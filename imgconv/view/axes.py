@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from imgconv import layouts
-from imgconv.errors import ImgconvError
-from imgconv.layouts import ImageShape
-from imgconv.page import Array
+from imgconv.containers.tensor import Tensor, fit_shape, joined
+from imgconv.core import layouts
+from imgconv.core.errors import ImgconvError
+from imgconv.core.layouts import ImageShape
+from imgconv.core.page import Array
 from imgconv.recipe import Recipe
-from imgconv.tensor import Tensor, fit_shape, joined
 from imgconv.view.levels import looks_like_labels
 from imgconv.view.options import ViewOptions
 

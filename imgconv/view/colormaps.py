@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from imgconv.page import Array
+from imgconv.core.page import Array
 from imgconv.view.ramps import RAMPS
 
 _FIRST_LABELS = (

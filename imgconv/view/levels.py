@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from imgconv import notation
-from imgconv.page import Array, is_float
-from imgconv.presets import CAFFE, CLIP, IMAGENET
+from imgconv.core import notation
+from imgconv.core.page import Array, is_float
+from imgconv.recipe.presets import CAFFE, CLIP, IMAGENET
 from imgconv.view.options import Percentiles
 
 Numbers = tuple[float, ...]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgconv.page import Array, is_float
+from imgconv.core.page import Array, is_float
 from imgconv.transform import kernel
 from imgconv.view.axes import Frames
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from imgconv import choices, notation
-from imgconv.errors import ImgconvError
-from imgconv.page import Array, Page
+from imgconv.core import choices, notation
+from imgconv.core.errors import ImgconvError
+from imgconv.core.page import Array, Page
 from imgconv.recipe import Recipe
 from imgconv.transform import geometry
 from imgconv.view import colormaps, text

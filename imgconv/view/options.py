@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from imgconv import choices, notation
-from imgconv.errors import UsageError
+from imgconv.core import choices, notation
+from imgconv.core.errors import UsageError
 from imgconv.recipe import Recipe
 
 _PERCENTILES = re.compile(r"p([0-9]+\.?[0-9]*):p?([0-9]+\.?[0-9]*)")

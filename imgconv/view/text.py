@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import ImageFont
 
-from imgconv.errors import ImgconvError
+from imgconv.core.errors import ImgconvError
 
 Font = ImageFont.FreeTypeFont
 

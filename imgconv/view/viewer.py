@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgconv import notation
-from imgconv.bias import BiasImage
-from imgconv.errors import ImageError, ImgconvError, counted
-from imgconv.page import Array, is_float
+from imgconv.containers.tensor import Tensor
+from imgconv.core import notation
+from imgconv.core.errors import ImageError, ImgconvError, counted
+from imgconv.core.page import Array, is_float
 from imgconv.recipe import Recipe
-from imgconv.tensor import Tensor
+from imgconv.recipe.bias import BiasImage
 from imgconv.transform.values import bias_field
 from imgconv.view import colormaps, levels
 from imgconv.view.axes import find_axes

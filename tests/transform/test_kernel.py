@@ -8,9 +8,9 @@ import pytest
 from imagecodecs import png_decode
 from support import noise, same
 
-from imgconv.choices import FILTERS
-from imgconv.page import Page
-from imgconv.read.pages import upright
+from imgconv.codecs.pages import upright
+from imgconv.core.choices import FILTERS
+from imgconv.core.page import Page
 from imgconv.transform import kernel
 from imgconv.transform.resize import resize
 

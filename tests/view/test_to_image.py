@@ -13,7 +13,7 @@ from PIL import Image
 from support import noise, picture, same, save, scene, to_tensor
 
 from imgconv import ImgconvError, Recipe, to_images
-from imgconv.presets import PRESETS
+from imgconv.recipe.presets import PRESETS
 
 PIXELS = scene(20, 14)
 PIXELS[0, 0], PIXELS[0, 1] = 0, 255

@@ -1,0 +1,107 @@
+"""Opening an image file: its content chooses the decoder."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import BinaryIO
+
+from imgconv.codecs.base import ImageFile, undecodable
+from imgconv.core.errors import ImageError
+
+# What a file starts with, then the module and the class that decode it.
+FORMATS = (
+    (rb"\xff\xd8\xff", "jpeg", "Jpeg"),
+    (rb"\x89PNG\r\n\x1a\n", "png", "Png"),
+    (rb"II[*+]\0|MM\0[*+]", "tiff", "Tiff"),
+    (rb"RIFF....WEBP", "pillow", "WebP"),
+    (rb"GIF8[79]a", "pillow", "Gif"),
+    (rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0", "pillow", "Bmp"),
+    (rb"....ftyp(?:....){0,12}?avi[fs]", "heif", "Avif"),
+    (rb"....ftyp(?:hei[cxms]|hev[cxms]|mif1|msf1)", "heif", "Heic"),
+    (rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51", "jpeg2000", "Jpeg2000"),
+    (rb"P[1-7Ff][\s#]", "pnm", "Pnm"),
+    (rb"v/1\x01", "exr", "Exr"),
+)
+_SIGNATURES = re.compile(b"|".join(b"(%s)" % signature for signature, _, _ in FORMATS), re.DOTALL)
+_STRANGERS = (
+    (rb"version https://git-lfs", "it is a Git LFS pointer, not the image. Run `git lfs pull`."),
+    (rb"(?i)\s*<(!doctype html|html)", "it is a web page, not an image. The download probably failed."),
+    (rb"\x93NUMPY", "it is a NumPy array, not an image. `imgconv to-image` turns it into one."),
+    (
+        rb"PK\x03\x04|\x1f\x8b",
+        "it is an archive, not an image. Name it .zip or .tar.gz to read what is in it.",
+    ),
+)
+_HEAD = 64
+_SMALL = 1 << 18
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
+
+def open_image(source: str | bytes, admit: Callable[[int], None] | None = None) -> ImageFile:
+    """Read an image's header. `admit` is told a large file's size first, and may wait for memory."""
+    try:
+        if isinstance(source, bytes):
+            return _opened(_decoder(source), source)
+        descriptor = os.open(source, _READ_FLAGS)
+        try:
+            size = os.lseek(descriptor, 0, os.SEEK_END)
+            os.lseek(descriptor, 0, os.SEEK_SET)
+            data = os.read(descriptor, min(size, _SMALL))
+            decoder = _decoder(data)
+            if len(data) < size:
+                if decoder.streams:
+                    return _opened(decoder, open(source, "rb"))
+                if admit:
+                    admit(size)
+                with open(descriptor, "rb", buffering=0, closefd=False) as file:
+                    file.seek(0)
+                    data = file.read()
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        raise ImageError(f"it cannot be read ({error.strerror or error}).") from error
+    return _opened(decoder, data)
+
+
+def looks_like_image(head: bytes) -> bool:
+    return _SIGNATURES.match(head, 0, _HEAD) is not None
+
+
+def is_image_file(path: str | os.PathLike[str]) -> bool:
+    """Whether a path is a regular file that starts as an image does."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb") as file:
+            return looks_like_image(file.read(_HEAD))
+    except OSError:
+        return False
+
+
+def _decoder(data: bytes) -> type[ImageFile]:
+    if found := _SIGNATURES.match(data, 0, _HEAD):
+        return _import(found.lastindex)
+    if not data:
+        raise ImageError("it is empty.")
+    for signature, cause in _STRANGERS:
+        if re.match(signature, data[:_HEAD]):
+            raise ImageError(cause)
+    raise ImageError("it is not an image in any format that imgconv reads.")
+
+
+@cache
+def _import(row: int) -> type[ImageFile]:
+    _, module, name = FORMATS[row - 1]
+    decoder: type[ImageFile] = getattr(import_module(f"imgconv.codecs.{module}"), name)
+    return decoder
+
+
+def _opened(decoder: type[ImageFile], data: bytes | BinaryIO) -> ImageFile:
+    try:
+        return decoder(data)
+    except Exception as error:
+        if not isinstance(data, bytes):
+            data.close()
+        raise undecodable(decoder.format, error) from error

@@ -1,0 +1,257 @@
+"""The JSON that describes an output: how it was made, what each sample is, and which files it owns."""
+
+import hashlib
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from imgconv.core import choices, layouts
+from imgconv.core.errors import ImgconvError, os_errors
+from imgconv.recipe import Recipe
+
+FORMAT_VERSION = 1
+FOLDER_MANIFEST = "imgconv.json"
+INDEX_SUFFIX = ".index.json"
+
+PER_SAMPLE = ("names", "sizes", "scales", "offsets", "whites", "pages", "labels", "image_shapes", "paths")
+
+_BLOCKS, _BLOCK_BYTES = 256, 4096
+_SLICE = 10_000
+
+Fingerprint = dict[str, Any]
+
+
+@dataclass
+class Manifest:
+    """The lists in PER_SAMPLE have one entry per sample. docs/formats.md describes every key."""
+
+    recipe: Recipe | None
+    """None where the output was not made from images, as with one-hot labels."""
+    shape: list[int] | None = None
+    dtype: str | None = None
+    layout: str = "nchw"
+    image_shape: list[int] | None = None
+    names: list[str] = field(default_factory=list)
+    sizes: list[Any] = field(default_factory=list)
+    scales: list[Any] = field(default_factory=list)
+    offsets: list[Any] = field(default_factory=list)
+    whites: list[float | None] = field(default_factory=list)
+    pages: list[int] | None = None
+    labels: list[int] | None = None
+    image_shapes: list[Any] | None = None
+    paths: list[str] | None = None
+    classes: list[str] | None = None
+    skipped: list[dict[str, str]] = field(default_factory=list)
+    shard: dict[str, Any] | None = None
+    files: dict[str, Fingerprint] = field(default_factory=dict)
+
+    def text(self) -> Iterator[str]:
+        """The JSON in pieces, one key to a line, so that a million names are not held twice."""
+        recipe = json.dumps(self.recipe.to_json() if self.recipe else None)
+        yield f'{{\n"format_version": {FORMAT_VERSION},\n"recipe": {recipe}'
+        for key in (entry.name for entry in fields(self)[1:]):
+            value = getattr(self, key)
+            if isinstance(value, list):
+                yield f',\n"{key}": ['
+                for start in range(0, len(value), _SLICE):
+                    yield (", " if start else "") + json.dumps(value[start : start + _SLICE])[1:-1]
+                yield "]"
+            else:
+                yield f',\n"{key}": {json.dumps(value)}'
+        yield "\n}\n"
+
+    def of_file(self, index: int) -> "Manifest":
+        """The manifest of one file in a folder output."""
+        lists = {key: getattr(self, key) for key in PER_SAMPLE}
+        one = replace(self, **{key: value and value[index : index + 1] for key, value in lists.items()})
+        if one.image_shapes:
+            one.image_shape = one.image_shapes[0]
+            shape = layouts.sample_shape(self.layout, layouts.ImageShape(*one.image_shapes[0]))
+            one.shape = [1, *shape] if layouts.is_batched(self.layout) else list(shape)
+        return one
+
+    def class_counts(self) -> dict[str, int] | None:
+        if self.labels is None or self.classes is None:
+            return None
+        counts = np.bincount(np.array(self.labels, np.int64), minlength=len(self.classes))
+        return dict(zip(self.classes, counts.tolist(), strict=True))
+
+    @classmethod
+    def from_json(cls, document: Any, origin: object) -> "Manifest":
+        check_version(document, origin)
+        try:
+            known = {entry.name: document[entry.name] for entry in fields(cls) if entry.name in document}
+            recipe = None if document["recipe"] is None else Recipe(**_inline_bias(document["recipe"]))
+            known["recipe"] = recipe
+            manifest = cls(**known)
+            manifest._check()
+        except (ImgconvError, KeyError, TypeError, ValueError) as error:
+            raise ImgconvError(f"{origin} is damaged ({error}). Convert the images again.") from error
+        return manifest
+
+    def _check(self) -> None:
+        count = len(self.names) if self.recipe else 0
+        classes = len(self.classes or ())
+        valid = {
+            "layout": self.layout in choices.LAYOUTS,
+            "dtype": self.dtype is None or self.dtype in choices.STORED_DTYPES,
+            "shape": self.shape is None or _lengths(self.shape),
+            "image_shape": self.image_shape is None or _lengths(self.image_shape, 4),
+            "names": _all(self.names, str),
+            "sizes": _all(self.sizes, list, count),
+            "scales": _all(self.scales, list, count),
+            "offsets": _all(self.offsets, list, count),
+            "whites": _all(self.whites, float | None, count) and all(w is None or w > 0 for w in self.whites),
+            "pages": self.pages is None or _all(self.pages, int, count),
+            "paths": self.paths is None or _all(self.paths, str, count),
+            "image_shapes": self.image_shapes is None
+            or (_all(self.image_shapes, list, count) and all(_lengths(s, 4) for s in self.image_shapes)),
+            "classes": self.classes is None or _all(self.classes, str),
+            "labels": self.labels is None
+            or (_all(self.labels, int, count) and all(0 <= label < classes for label in self.labels)),
+            "skipped": _all(self.skipped, dict) and all({"name", "reason"} <= set(s) for s in self.skipped),
+            "shard": isinstance(self.shard, dict | None),
+            "files": isinstance(self.files, dict),
+        }
+        for key, fine in valid.items():
+            if not fine:
+                raise ValueError(f"its {key!r} is not valid")
+
+
+def _inline_bias(recipe: Any) -> Any:
+    if isinstance(recipe, dict) and isinstance(recipe.get("bias"), str):
+        raise ValueError("its bias names a file")
+    return recipe
+
+
+def _all(values: Any, kind: Any, count: int | None = None) -> bool:
+    sized = isinstance(values, list) and count in (None, len(values))
+    return sized and all(isinstance(value, kind) for value in values)
+
+
+def _lengths(values: Any, count: int | None = None) -> bool:
+    return _all(values, int, count) and all(value >= 0 for value in values)
+
+
+def check_version(document: Any, origin: object) -> None:
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if not isinstance(version, int):
+        raise ImgconvError(f"{origin} was not written by imgconv: it has no format_version.")
+    if version > FORMAT_VERSION:
+        raise ImgconvError(f"{origin} has format version {version}, from a later imgconv. Upgrade imgconv.")
+
+
+def stable_hash(*parts: Any) -> str:
+    """A hash of anything that JSON can hold, the same on every machine."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(json.dumps(part, sort_keys=True).encode())
+    return digest.hexdigest()[:32]
+
+
+def read_json(path: Path) -> Any:
+    with os_errors("read", path):
+        data = path.read_bytes()
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise ImgconvError(f"{path} is not valid JSON ({error}).") from error
+
+
+def fingerprint(path: Path) -> Fingerprint:
+    """A file's size and a hash of evenly spaced blocks: all of it up to 1 MiB."""
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        if size <= _BLOCKS * _BLOCK_BYTES:
+            digest.update(file.read())
+        else:
+            for block in range(_BLOCKS):
+                file.seek(block * (size - _BLOCK_BYTES) // (_BLOCKS - 1))
+                digest.update(file.read(_BLOCK_BYTES))
+    return {"size": size, "hash": digest.hexdigest()[:32]}
+
+
+def is_unchanged(path: Path, recorded: Fingerprint) -> bool:
+    try:
+        return path.is_file() and fingerprint(path) == recorded
+    except (OSError, ValueError):
+        return False
+
+
+def manifest_path(output: Path) -> Path:
+    return output / FOLDER_MANIFEST if output.is_dir() else output.with_name(output.name + ".json")
+
+
+def read_manifest(output: Path) -> Manifest | None:
+    """The manifest inside or beside an output, if it has one. It may no longer describe that output."""
+    if output.suffix.lower() == ".npz" and output.is_file():
+        return _inside_npz(output)
+    path = manifest_path(output)
+    return Manifest.from_json(read_json(path), path) if path.is_file() else None
+
+
+def current_manifest(output: Path) -> Manifest | None:
+    """An output's manifest, if it can be read and every file that it owns is as it was written."""
+    try:
+        manifest = read_manifest(output)
+    except ImgconvError:
+        return None
+    if manifest is None or not output.exists():
+        return None
+    if output.suffix.lower() == ".npz" and output.is_file():
+        return manifest if describes(manifest, output) else None
+    if output.is_file() and output.name not in manifest.files:  # copied with its array, it names the original
+        return None
+    folder = manifest_path(output).parent
+    return manifest if all(is_unchanged(folder / name, mark) for name, mark in manifest.files.items()) else None
+
+
+def describes(manifest: Manifest, output: Path) -> bool:
+    """Whether the file is still the one that this manifest was written with, under any name."""
+    if output.suffix.lower() != ".npz":
+        return fingerprint(output) in manifest.files.values()
+    with zipfile.ZipFile(output) as archive:
+        marks = {member.filename: member_fingerprint(member) for member in archive.infolist()}
+    return all(marks.get(name) == mark for name, mark in manifest.files.items())
+
+
+def member_fingerprint(member: zipfile.ZipInfo) -> Fingerprint:
+    return {"size": member.file_size, "crc32": member.CRC}
+
+
+def _inside_npz(path: Path) -> Manifest | None:
+    try:
+        with os_errors("read", path), zipfile.ZipFile(path) as archive:
+            if "manifest.npy" not in archive.namelist():
+                return None
+            data = archive.read("manifest.npy")
+        document = json.loads(data[10 + int.from_bytes(data[8:10], "little") :].decode("utf-32-le"))
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
+        raise ImgconvError(f"the manifest in {path} cannot be read ({error}).") from error
+    return Manifest.from_json(document, f"the manifest in {path}")
+
+
+def find_manifest(path: Path, document: Any = None) -> Manifest:
+    """The recipe and classes in a manifest or shard index (`document`), or of the output at `path`."""
+    if document is not None:
+        check_version(document, path)
+        shared = {key: document[key] for key in ("format_version", "recipe", "classes") if key in document}
+        return Manifest.from_json(shared, path)
+    manifest = read_manifest(path)
+    if manifest is None:
+        raise ImgconvError(
+            f"{path} has no manifest, so its recipe is not known. "
+            f"`imgconv diff IMAGE {path}` can work it out from one of its images."
+        )
+    with os_errors("read", path):
+        if not describes(manifest, path):
+            raise ImgconvError(f"{path} has changed since its manifest was written, so its recipe is unknown.")
+    return manifest

@@ -1,0 +1,100 @@
+"""An array that may be far larger than memory, read a piece at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from imgconv.containers.manifest import Manifest
+from imgconv.core.errors import ImgconvError
+from imgconv.core.page import Array, is_float
+
+Flat = Callable[[int, int], Array]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    origin: str
+    """The file that it is in, for messages."""
+    name: str
+    """Its key in that file, or the file's stem."""
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    """In this machine's byte order."""
+    flat: Flat
+    """The values from one position to another, counted in C order."""
+    manifest: Manifest | None = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, array: Any, origin: str = "the array") -> "Tensor":
+        try:
+            values = np.asarray(array)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise ImgconvError(f"{origin} cannot be read as an array ({error}).") from error
+        values = values.astype(values.dtype.newbyteorder("="), order="C", copy=False)
+        return cls(origin, "array", values.shape, values.dtype, lambda start, stop: values.reshape(-1)[start:stop])
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.dtype.kind in "bui" or is_float(self.dtype)
+
+    def numeric(self) -> "Tensor":
+        if self.dtype.hasobject:
+            raise ImgconvError(
+                f"{self.origin} holds pickled Python objects, which imgconv never loads. "
+                "Save plain numbers, as with np.save(path, np.stack(items))."
+            )
+        if not self.is_numeric:
+            raise ImgconvError(f"{self.origin} holds {self.dtype}, not real numbers.")
+        return self
+
+    def rows(self, start: int, stop: int) -> Array:
+        step = math.prod(self.shape[1:])
+        return self.flat(start * step, stop * step).reshape(stop - start, *self.shape[1:])
+
+    def whole(self) -> Array:
+        return self.flat(0, self.size).reshape(self.shape)
+
+    def blocks(self, length: int = 1 << 20) -> Iterator[Array]:
+        for start in range(0, self.size, length):
+            yield self.flat(start, min(start + length, self.size))
+
+    def reshaped(self, shape: tuple[int, ...]) -> "Tensor":
+        return replace(self, shape=shape)
+
+    def dequantized(self, scale: float, zero: int) -> "Tensor":
+        def flat(start: int, stop: int) -> Array:
+            return (self.flat(start, stop).astype(np.float32) - np.float32(zero)) * np.float32(scale)
+
+        return replace(self, dtype=np.dtype(np.float32), flat=flat)
+
+
+def fit_shape(shape: tuple[int, ...], size: int) -> tuple[int, ...] | None:
+    """The shape with its -1 filled in, or None if it cannot hold exactly `size` values."""
+    known = math.prod(length for length in shape if length != -1)
+    if shape.count(-1) == 1 and known and size % known == 0:
+        return tuple(size // known if length == -1 else length for length in shape)
+    return shape if -1 not in shape and known == size else None
+
+
+def joined(sizes: list[int], piece: Callable[[int, int, int], Array], dtype: np.dtype[Any]) -> Flat:
+    """Pieces of these sizes, end to end. `piece(index, start, stop)` reads within one."""
+    ends = np.cumsum(sizes, dtype=np.int64)
+
+    def flat(start: int, stop: int) -> Array:
+        parts = []
+        while start < stop:
+            index = int(np.searchsorted(ends, start, side="right"))
+            lead, end = int(ends[index]) - sizes[index], min(stop, int(ends[index]))
+            parts.append(piece(index, start - lead, end - lead))
+            start = end
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
+
+    return flat

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, notation, layouts, pages and samples."""

@@ -1,0 +1,1 @@
+"""What travels with an image: labels, targets, masks and boxes."""

@@ -1,1 +1,0 @@
-"""Finding sources, and reading images, tensors and label files."""

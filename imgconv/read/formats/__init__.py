@@ -1,1 +1,0 @@
-"""One decoder per family of image formats, imported when a file needs it."""

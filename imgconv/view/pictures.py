@@ -1,0 +1,39 @@
+"""Saving one picture, for the commands that draw."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from imgconv.containers.staging import Staging
+from imgconv.core import choices, notation
+from imgconv.core.errors import UsageError, listed, os_errors
+from imgconv.core.text import PathLike
+
+
+def format_of(output: PathLike, format: str | None = None) -> str:
+    """The format that a file's name asks for. Stdout takes `format`, or PNG."""
+    if output == "-":
+        return format or "png"
+    try:
+        named = notation.word("-o", Path(output).suffix[1:], choices.IMAGE_FORMATS)
+    except UsageError:
+        endings = listed([f".{name}" for name in choices.IMAGE_FORMATS])
+        raise UsageError(
+            f"-o {os.fspath(output)}: end an image file's name in one of {endings}, or a folder's in /."
+        ) from None
+    if format and notation.word("--format", format, choices.IMAGE_FORMATS) != named:
+        raise UsageError(f"--format {format} contradicts the name {os.fspath(output)}.")
+    return named
+
+
+def save(data: bytes, output: PathLike, inputs: Iterable[PathLike], fsync: bool = False) -> None:
+    if output == "-":
+        with os_errors("write", "stdout"):
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        return
+    with Staging(inputs, fsync) as staging:
+        with staging.create(Path(output)) as file:
+            file.write(data)
+        staging.commit()

@@ -1,1 +1,0 @@
-"""Files that appear whole or not at all: one sink per output kind, encoders, depfiles."""
