@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from imgconv.api.load import as_recipe
+from imgconv.codecs.losses import SENTENCES as DECODING
 from imgconv.containers.output import Output
 from imgconv.containers.staging import protect
 from imgconv.core import choices, layouts, notation
@@ -21,6 +22,7 @@ from imgconv.pipeline.report import Report
 from imgconv.recipe import Recipe
 from imgconv.sources.archives import ArchiveReader
 from imgconv.sources.listing import as_paths, find_sources
+from imgconv.transform.losses import SENTENCES as TRANSFORMING
 
 if TYPE_CHECKING:
     from imgconv.fields.classes import Classes
@@ -134,7 +136,7 @@ def convert(
     build.refresh()
 
     report.ignored, report.losses = dict(dataset.listing.ignored), losses.counts
-    report.notes += [*losses.sentences(), *dataset.listing.ignored_note(), *build.notes]
+    report.notes += [*losses.sentences(DECODING | TRANSFORMING), *dataset.listing.ignored_note(), *build.notes]
     if labels:
         report.notes += dataset.labels().notes
         if empty := [name for name, found in (report.class_counts or {}).items() if not found]:

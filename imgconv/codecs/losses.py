@@ -1,0 +1,9 @@
+"""What decoding can change or leave out: for each kind, the noun that is counted and the note."""
+
+SENTENCES = {
+    "rotated": ("image", "rotated {} upright ({}); --no-orient keeps the stored orientation"),
+    "pages": ("file", "read only the first page of {} ({}); --pages all reads every page"),
+    "axes": ("file", "{} with ImageJ or OME axes ({}); --pages axes follows them"),
+    "series": ("file", "read only the first series of {} ({}); --pages all reads every page"),
+    "layers": ("image", "read only the colour and alpha channels of {} ({})"),
+}

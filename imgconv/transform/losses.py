@@ -1,0 +1,13 @@
+"""What a recipe's steps can lose: for each kind, the noun that is counted and the note."""
+
+SENTENCES = {
+    "alpha": ("image", "dropped the transparency of {} ({}); use --background COLOR or --color rgba"),
+    "channels": ("image", "left out the extra channels of {} ({}); --color native keeps them"),
+    "masks": ("mask", "took {} with no orientation tag to be upright already, unlike the image ({})"),
+    "depth": ("image", "reduced the bit depth of {} ({}); a wider --dtype keeps it"),
+    "numbers": ("image", "kept the stored numbers of {} ({}); --input-range A:B sets black and white"),
+    "clipped": ("value", "clipped {} outside --input-range ({})"),
+    "saturated": ("value", "saturated {} that --dtype cannot hold ({})"),
+    "nan": ("NaN", "wrote {} as zero, since --dtype is an integer type ({})"),
+    "nonfinite": ("NaN or infinite value", "kept {} ({})"),
+}
