@@ -7,7 +7,7 @@ from imgconv.cli.options import value
 from imgconv.transform import deconv
 
 
-@click.command("deconv-len", no_args_is_help=True)
+@options.command("deconv-len")
 @click.argument("length")
 @value("--kernel", "K", "Kernel size.")
 @value("--stride", "S", "Default: 1.")
@@ -15,6 +15,7 @@ from imgconv.transform import deconv
 @value("--padding", "P", "valid (default), same or full, as in Keras; or a number, as in PyTorch.")
 @value("--output-padding", "O", "Added to one side of the output.")
 @value("--target", "N", "List the settings that give N. Those that you give are held fixed.")
+@options.hide("-j", "-q")
 @options.every_command
 def command(
     length: str,

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from imgconv.cli import console, options
+from imgconv.cli import console, options, view_options
 from imgconv.cli.options import value, word
 from imgconv.core import choices
 from imgconv.core.errors import listed
@@ -22,13 +22,13 @@ _side_a = options.group(
 )
 
 
-@click.command("diff", no_args_is_help=True)
+@options.command("diff")
 @click.argument("a", type=options.PATH)
 @click.argument("b", type=options.PATH)
 @options.output("Save A, B and a heat map side by side, as an image file.")
 @value("--atol", "X", "Values within atol + rtol * |B| count as equal. Default: 0.", default="0")
 @value("--rtol", "X", "Default: 0.", default="0")
-@options.reading
+@view_options.reading
 @_side_a
 @options.every_command
 def command(a: str, b: str, as_json: bool, quiet: bool, jobs: int | None, **flags: Any) -> None:

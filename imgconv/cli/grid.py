@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from imgconv.cli import console, options
+from imgconv.cli import console, options, view_options
 from imgconv.cli.options import value, word
 from imgconv.core import choices
 from imgconv.core.errors import counted
@@ -10,7 +10,7 @@ from imgconv.core.errors import counted
 _LOOKS = ("cols", "rows", "gap", "background", "tile", "fit", "zoom", "title", "captions", "font")
 
 
-@click.command("grid", no_args_is_help=True)
+@options.command("grid")
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...", type=options.PATH)
 @options.output("An image file, or - for PNG on stdout. Default: draw in the terminal.")
 @value("--cols", "N", "Tiles in a row. Default: ceil(sqrt(N)).")
@@ -29,7 +29,7 @@ _LOOKS = ("cols", "rows", "gap", "background", "tile", "fit", "zoom", "title", "
     f"Draw no more than this. Default: {choices.MAX_TILES}.",
     default=str(choices.MAX_TILES),
 )
-@options.reading
+@view_options.reading
 @options.fsync
 @options.every_command
 def command(

@@ -2,12 +2,12 @@ from typing import Any
 
 import click
 
-from imgconv.cli import console, options
+from imgconv.cli import console, options, view_options
 from imgconv.cli.options import switch, value
 from imgconv.core import choices
 
 
-@click.command("inspect", no_args_is_help=True)
+@options.command("inspect")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=options.PATH)
 @value("--values", "INDEX", "Print these numbers, such as 0,:,:2,:2.")
 @switch("--stats", "For images: the mean and std of each channel, as flags for to-npy.")
@@ -15,7 +15,7 @@ from imgconv.core import choices
 @options.word("--expect-dtype", choices.STORED_DTYPES, "Exit 1 unless the type is this.")
 @value("--expect-range", "LO:HI", "Exit 1 unless every value is within this.")
 @switch("--expect-finite", "Exit 1 if there is a NaN or an infinity.")
-@options.reading
+@view_options.reading
 @options.every_command
 def command(
     paths: tuple[str, ...],

@@ -8,7 +8,7 @@ from imgconv.core import choices
 from imgconv.core.errors import UsageError, counted, listed
 
 
-@click.command("onehot", no_args_is_help=True)
+@options.command("onehot")
 @click.argument("labels", required=False, type=options.PATH)
 @options.output("x.npy, x.npz, x.safetensors, x.raw, x.h, or - for .npy on stdout. Default: print the rows.")
 @value("--values", "LIST", "The labels themselves, such as 2,0,1.")

@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from imgconv.core import choices, notation
-from imgconv.recipe.presets import PRESETS
+from imgconv.core import notation
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(allow_dash=True, readable=False)
@@ -30,6 +29,23 @@ class Word(click.ParamType):  # type: ignore[type-arg]  # generic only in later 
         from click.shell_completion import CompletionItem
 
         return [CompletionItem(word) for word in self.words if word.startswith(incomplete.lower())]
+
+
+class Command(click.Command):
+    """A command whose help lists each section's flags under its heading."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for param in self.get_params(ctx):
+            if record := param.get_help_record(ctx):
+                sections.setdefault(getattr(param, "heading", None) or "Options", []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+def command(name: str) -> Callable[[Callable[..., Any]], Command]:
+    return click.command(name, cls=Command, no_args_is_help=True)
 
 
 def word(flag: str, words: Sequence[str], help: str, *names: str, **more: Any) -> Decorator:
@@ -58,6 +74,31 @@ def group(*options: Decorator) -> Decorator:
     return decorate
 
 
+def section(heading: str, *options: Decorator) -> Decorator:
+    """Flags under one heading of the help. Sections with the same heading are joined."""
+
+    def decorate(command: Any) -> Any:
+        before = len(getattr(command, "__click_params__", ()))
+        command = group(*options)(command)
+        for param in command.__click_params__[before:]:
+            param.heading = heading
+        return command
+
+    return decorate
+
+
+def hide(*flags: str) -> Decorator:
+    """Leave out of the help some flags, declared below this line, that are accepted but have no effect."""
+
+    def decorate(command: Any) -> Any:
+        for param in command.__click_params__:
+            if set(flags) & set(param.opts):
+                param.hidden = True
+        return command
+
+    return decorate
+
+
 def output(help: str, required: bool = False) -> Decorator:
     return path("-o", "OUT", help, "--output", required=required)
 
@@ -67,29 +108,3 @@ quiet = switch("-q", "Print no progress, summary or notes.", "--quiet")
 jobs = value("-j", "N", "Workers. Default: the CPUs that this process may use.", "--jobs", type=click.IntRange(1))
 fsync = switch("--fsync", "Flush to the disk, so that the output survives a power loss.")
 every_command = group(as_json, quiet, jobs)
-
-bare_buffer = group(
-    value("--key", "NAME", "The array to read in a .npz or .safetensors. FILE:NAME does the same."),
-    value("--shape", "LIST", "The shape of bare bytes, or one to fold a flat array into. One length may be -1."),
-    word("--dtype", choices.STORED_DTYPES, "The type of bare bytes: {}."),
-    value("--offset", "BYTES", "Skip this many bytes before bare bytes."),
-    value("--row-stride", "BYTES", "From one row of bare bytes to the next, where rows are padded."),
-    word("--byte-order", choices.BYTE_ORDERS, "Of bare bytes. Default: little."),
-)
-
-reading = group(
-    word("--layout", choices.LAYOUT_WORDS, "The axes: {}."),
-    word("--color", choices.COLORS, "The channels: {}. gray draws each on its own."),
-    value("--range", "RANGE", "Black and white: auto, LO:HI, minmax, max (0 to the maximum) or p1:p99."),
-    word("--scope", choices.SCOPES, "Take a range from all the pictures (default), or from each."),
-    value("--mean", "LIST", "A mean to add back."),
-    value("--std", "LIST", "A std to multiply back."),
-    value("--quantize", "SCALE,ZERO", "A quantisation to undo."),
-    word("--preset", tuple(PRESETS), "Undo a preset: {}."),
-    path("--like", "PATH", "Undo the recipe of an output, a manifest or a preprocessor_config.json."),
-    value("--select", "WHICH", "Samples: 3, 0:16 or 0,5,9."),
-    word("--cmap", choices.CMAPS, "Colour each channel: {}. coolwarm is centred on zero."),
-    switch("--argmax", "Turn class scores into a label map."),
-    word("--depth", ("8", "16", "32"), "Bits per channel of written images. 32 is float TIFF. Default: 8."),
-    bare_buffer,
-)

@@ -2,12 +2,12 @@ from typing import Any
 
 import click
 
-from imgconv.cli import console, options
+from imgconv.cli import console, options, view_options
 from imgconv.core import choices
 from imgconv.core.errors import counted
 
 
-@click.command("to-image", no_args_is_help=True)
+@options.command("to-image")
 @click.argument("tensor", type=options.PATH)
 @options.output("An image file for one picture, a folder/ for many, or - for stdout.", required=True)
 @options.word("--format", choices.IMAGE_FORMATS, "Of a folder's files, or of stdout. Default: png.")
@@ -20,7 +20,7 @@ from imgconv.core.errors import counted
 @options.value(
     "--quality", "1..100", "Of JPEG (default: 95) and WebP (default: lossless).", type=click.IntRange(1, 100)
 )
-@options.reading
+@view_options.reading
 @options.fsync
 @options.every_command
 def command(tensor: str, output: str, as_json: bool, quiet: bool, **flags: Any) -> None:
