@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 from imgconv import __version__
+from imgconv.core import extras
 from imgconv.core.errors import ImgconvError
 from imgconv.pipeline.shards import Shard, Summary, write_shard
 
@@ -17,13 +17,7 @@ NO_WORKER_SECONDS = 300
 
 def write_on_cluster(address: str, shards: Iterator[Shard]) -> Iterator[Summary]:
     """Each shard's summary, as it finishes. Dask hands a dead worker's shard to another."""
-    try:
-        import distributed
-    except ImportError:
-        raise ImgconvError(
-            "--scheduler needs imgconv's [dask] extra. Install it with `pip install distributed`."
-        ) from None
-    dask: Any = distributed
+    dask = extras.require("distributed", "dask", "--scheduler")
     try:
         client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
