@@ -1,4 +1,4 @@
-"""Runs the examples of a page. As a script, it pastes what they print into the README and the recipes."""
+"""Runs the examples of a page. As a script, it pastes what they print into every page, or those that are named."""
 
 import os
 import re
@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+PAGES = ["README.md", *sorted(page.relative_to(ROOT).as_posix() for page in (ROOT / "docs").rglob("*.md"))]
 
 
 def shell(command, folder):
@@ -36,6 +37,6 @@ def refreshed(page, folder, with_torch=False):
 
 
 if __name__ == "__main__":
-    for name in ("README.md", "docs/recipes.md"):
+    for name in sys.argv[1:] or PAGES:
         with tempfile.TemporaryDirectory() as scratch:
             (ROOT / name).write_text(refreshed((ROOT / name).read_text("utf-8"), scratch), "utf-8")

@@ -14,7 +14,7 @@ def test_command_reference_is_current():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
-@pytest.mark.parametrize("name", ["README.md", "docs/recipes.md"])
+@pytest.mark.parametrize("name", script("scripts/run_examples.py").PAGES)
 def test_examples_run_and_print_what_the_page_shows(name, tmp_path):
     def loosely(page):  # the last digits of a statistic depend on the JPEG codec
         return re.sub(r"(\.[0-9]{2})[0-9]+", r"\1", page).split()
@@ -25,7 +25,7 @@ def test_examples_run_and_print_what_the_page_shows(name, tmp_path):
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
