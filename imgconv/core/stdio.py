@@ -1,0 +1,23 @@
+"""Standard input and output, as bytes."""
+
+import io
+import sys
+from typing import IO, cast
+
+from imgconv.core.errors import ImgconvError
+
+
+def input() -> IO[bytes]:
+    if sys.stdin is None:
+        raise ImgconvError("cannot read stdin: it is closed.")
+    return sys.stdin.buffer
+
+
+def output() -> IO[bytes]:
+    """Stdout, taking all of every write. The caller flushes it."""
+    if sys.stdout is None:
+        raise ImgconvError("cannot write stdout: it is closed.")
+    stream = sys.stdout.buffer
+    if isinstance(stream, io.RawIOBase):  # under PYTHONUNBUFFERED, where a write may take only some bytes
+        return open(stream.fileno(), "wb", closefd=False)
+    return cast(IO[bytes], stream)
