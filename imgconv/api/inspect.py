@@ -16,12 +16,12 @@ from imgconv.core.errors import ImgconvError, UsageError, counted, listed
 from imgconv.core.layouts import ImageShape
 from imgconv.core.page import Array, is_float
 from imgconv.core.threads import ordered_map, worker_count
+from imgconv.diagnose.moments import Measured, Moments, measure
+from imgconv.diagnose.survey import Survey, survey
 from imgconv.view import levels
 from imgconv.view.axes import Frames, find_axes
-from imgconv.view.moments import Measured, Moments, measure
 from imgconv.view.options import ViewOptions
 from imgconv.view.reading import Reading, is_path
-from imgconv.view.survey import Survey, survey
 from imgconv.view.viewer import Tally, Viewer
 
 if TYPE_CHECKING:

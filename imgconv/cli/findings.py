@@ -10,8 +10,8 @@ from imgconv.api.inspect import ArrayInfo, Inspection, Statistics, thumbnails
 from imgconv.cli.console import printable, rich_console, say
 from imgconv.containers.tensor import Tensor
 from imgconv.core.errors import byte_size, counted, listed
+from imgconv.diagnose.survey import Survey
 from imgconv.view.options import ViewOptions
-from imgconv.view.survey import Survey
 
 _MOST_CHANNELS = 16
 _BARS = " \u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"

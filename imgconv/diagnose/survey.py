@@ -16,13 +16,13 @@ from imgconv.core.errors import ImageError
 from imgconv.core.layouts import ImageShape
 from imgconv.core.page import Page
 from imgconv.core.threads import ordered_map, worker_count
+from imgconv.diagnose.moments import Moments, measure
 from imgconv.recipe import Recipe
 from imgconv.sources.archives import ArchiveReader
 from imgconv.sources.listing import find_sources
 from imgconv.sources.source import Source, open_source
 from imgconv.transform import color
 from imgconv.view.axes import Frames
-from imgconv.view.moments import Moments, measure
 
 _MOST_WORKERS = 8
 

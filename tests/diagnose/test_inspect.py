@@ -7,7 +7,7 @@ import pytest
 from support import SAMPLES, noise, save, to_tensor
 
 from imgconv import inspect
-from imgconv.view import moments
+from imgconv.diagnose import moments
 
 BATCH = to_tensor(noise(8, 8, seed=seed) for seed in range(4))
 
