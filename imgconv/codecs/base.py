@@ -12,6 +12,9 @@ from imgconv.core.page import Array, Page
 
 TRUNCATED = "it ends too early. Is it fully downloaded?"
 
+Window = tuple[int, int, int, int]
+"""A part of a page: x, y, width and height."""
+
 
 class Wanted(NamedTuple):
     max_pixels: int = MAX_PIXELS
@@ -23,6 +26,12 @@ class Wanted(NamedTuple):
     """A stored size that is enough, for a decoder that can save work by stopping there."""
     rows: int | None = None
     """How many stored rows, from the top, will be looked at. The others may be left undefined."""
+    level: int = 0
+    """Which size of a pyramid, from 0 for the largest."""
+    native: bool = False
+    """Leave a DICOM's numbers as they are, even where low means white."""
+    window: Window | None = None
+    """The stored pixels to give. `read_page` sets it, and only for a `windowed` file."""
 
 
 class ImageFile:
@@ -40,8 +49,10 @@ class ImageFile:
     """About what one decoded pixel costs in memory."""
     orientation = 1
     profile: bytes | None = None
-    extra_layers = False
-    """Whether the file has channels that the decoder leaves out."""
+    windowed = False
+    """Whether a part can be read without decoding the whole."""
+    losses: tuple[str, ...] = ()
+    """What decoding changed or left out, as keys of `losses.SENTENCES`."""
     mode: str | None = None
     """How colour is stored, where the decoded channels do not show it: palette or CMYK."""
 
@@ -50,6 +61,14 @@ class ImageFile:
 
     def seek(self, index: int) -> None:
         """Make a page the current one."""
+
+    def seek_level(self, level: int) -> None:
+        """Make one size of the current page's pyramid the current page."""
+        if level:
+            raise ImageError(f"it has no pyramid, so there is no --level {level}.")
+
+    def note(self, loss: str) -> None:
+        self.losses += (loss,)
 
     def decode(self, wanted: Wanted) -> Page:
         """The current page at its full depth, in its stored orientation."""

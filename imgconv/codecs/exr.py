@@ -72,7 +72,8 @@ class Exr(ImageFile):
         names = next((list(kind) for kind in ("RGB", "Y") if set(kind) <= set(channels)), [])
         alpha = bool(names) and "A" in channels
         names = [*names, "A"] if alpha else names or sorted(channels)
-        self.extra_layers = len(names) < len(channels)
+        if len(names) < len(channels):
+            self.note("layers")
         pixels = np.stack([channels[name] for name in names], axis=-1)
         page = Page.of(pixels.astype(np.float32) if pixels.dtype.kind == "f" else pixels, alpha)
         page.premultiplied = alpha  # EXR's convention

@@ -8,23 +8,10 @@ from importlib import import_module
 from typing import BinaryIO
 
 from imgconv.codecs.base import ImageFile, undecodable
+from imgconv.codecs.table import FORMATS
 from imgconv.core.errors import ImageError
 
-# What a file starts with, then the module and the class that decode it.
-FORMATS = (
-    (rb"\xff\xd8\xff", "jpeg", "Jpeg"),
-    (rb"\x89PNG\r\n\x1a\n", "png", "Png"),
-    (rb"II[*+]\0|MM\0[*+]", "tiff", "Tiff"),
-    (rb"RIFF....WEBP", "pillow", "WebP"),
-    (rb"GIF8[79]a", "pillow", "Gif"),
-    (rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0", "pillow", "Bmp"),
-    (rb"....ftyp(?:....){0,12}?avi[fs]", "heif", "Avif"),
-    (rb"....ftyp(?:hei[cxms]|hev[cxms]|mif1|msf1)", "heif", "Heic"),
-    (rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51", "jpeg2000", "Jpeg2000"),
-    (rb"P[1-7Ff][\s#]", "pnm", "Pnm"),
-    (rb"v/1\x01", "exr", "Exr"),
-)
-_SIGNATURES = re.compile(b"|".join(b"(%s)" % signature for signature, _, _ in FORMATS), re.DOTALL)
+_SIGNATURES = re.compile(b"|".join(b"(%s)" % format.signature for format in FORMATS), re.DOTALL)
 _STRANGERS = (
     (rb"version https://git-lfs", "it is a Git LFS pointer, not the image. Run `git lfs pull`."),
     (rb"(?i)\s*<(!doctype html|html)", "it is a web page, not an image. The download probably failed."),
@@ -34,7 +21,8 @@ _STRANGERS = (
         "it is an archive, not an image. Name it .zip or .tar.gz to read what is in it.",
     ),
 )
-_HEAD = 64
+HEAD = 256
+"""How many of a file's first bytes tell its format."""
 _SMALL = 1 << 18
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
@@ -66,7 +54,7 @@ def open_image(source: str | bytes, admit: Callable[[int], None] | None = None) 
 
 
 def looks_like_image(head: bytes) -> bool:
-    return _SIGNATURES.match(head, 0, _HEAD) is not None
+    return _SIGNATURES.match(head, 0, HEAD) is not None
 
 
 def is_image_file(path: str | os.PathLike[str]) -> bool:
@@ -75,25 +63,25 @@ def is_image_file(path: str | os.PathLike[str]) -> bool:
         return False
     try:
         with open(path, "rb") as file:
-            return looks_like_image(file.read(_HEAD))
+            return looks_like_image(file.read(HEAD))
     except OSError:
         return False
 
 
 def _decoder(data: bytes) -> type[ImageFile]:
-    if found := _SIGNATURES.match(data, 0, _HEAD):
+    if found := _SIGNATURES.match(data, 0, HEAD):
         return _import(found.lastindex)
     if not data:
         raise ImageError("it is empty.")
     for signature, cause in _STRANGERS:
-        if re.match(signature, data[:_HEAD]):
+        if re.match(signature, data[:HEAD]):
             raise ImageError(cause)
     raise ImageError("it is not an image in any format that imgconv reads.")
 
 
 @cache
 def _import(row: int) -> type[ImageFile]:
-    _, module, name = FORMATS[row - 1]
+    module, name = FORMATS[row - 1].decoder.split(".")
     decoder: type[ImageFile] = getattr(import_module(f"imgconv.codecs.{module}"), name)
     return decoder
 

@@ -1,15 +1,18 @@
 """The extensions that mark a file as an image."""
 
-IMAGE_SUFFIXES = frozenset(
-    {
-        *("png", "apng", "jpg", "jpeg", "jpe", "jfif", "mpo", "bmp", "gif", "webp", "avif", "avifs"),
-        *("tif", "tiff", "btf", "jp2", "j2k", "j2c", "jpc", "jpf", "jpx", "exr", "heic", "heif", "hif"),
-        *("pbm", "pgm", "ppm", "pnm", "pam", "pfm"),
-    }
-)
+from imgconv.codecs.table import FORMATS
+
+IMAGE_SUFFIXES = frozenset(suffix for format in FORMATS for suffix in format.suffixes.split())
+NEWER_SUFFIXES = frozenset(suffix for format in FORMATS if format.newer for suffix in format.suffixes.split())
 
 
 def without_suffix(name: str) -> str:
     """A name without its image extension. Any other dot is part of the name."""
     stem, dot, suffix = name.rpartition(".")
     return stem if dot and stem and suffix.lower() in IMAGE_SUFFIXES else name
+
+
+def pairing_stem(name: str) -> str:
+    """What an image and its annotation share: `s0.ome.tif` and `s0.png` are both `s0`."""
+    stem = without_suffix(name)
+    return stem[:-4] if stem.lower().endswith(".ome") and len(stem) > 4 else stem

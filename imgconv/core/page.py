@@ -33,6 +33,10 @@ class Page:
     """The width and height before a draft decode reduced them."""
     spare: int = 0
     """How many channels follow red, green and blue without being alpha, as near-infrared does."""
+    nodata: float | None = None
+    """The value that marks a pixel with no measurement, in a GeoTIFF."""
+    window: tuple[float, float] | None = None
+    """The black and white that a DICOM asks to be shown with, in the units of `pixels`."""
 
     @classmethod
     def of(cls, pixels: Array, alpha: bool | None = None, bits: int | None = None) -> "Page":
@@ -46,7 +50,8 @@ class Page:
 
     def holding(self, pixels: Array, alpha: bool) -> "Page":
         spare = self.spare if pixels.shape[2] == self.pixels.shape[2] else 0
-        return Page(pixels, self.white, self.stored, alpha, self.premultiplied, self.full_size, spare)
+        facts = (self.premultiplied, self.full_size, spare, self.nodata, self.window)
+        return Page(pixels, self.white, self.stored, alpha, *facts)
 
     @property
     def size(self) -> tuple[int, int]:
