@@ -1,0 +1,120 @@
+"""OpenCV's `cv2.resize`, as its x86 builds run it."""
+
+import numpy as np
+
+from imgconv.core.page import Array
+from imgconv.transform.resamplers.base import Axis, Resampler, rounded_to
+from imgconv.transform.resamplers.taps import Taps, cached, convolve, corners, pick, picks
+
+_ONE = 2048  # a weight of 1, where bytes are interpolated
+_SLIVER = 1e-3  # INTER_AREA leaves out a pixel of which it covers no more than this
+
+
+def _step(axis: Axis) -> float:
+    """Not always `source / scaled`, and the last bit decides some pixels."""
+    return 1 / (axis.scaled / axis.source)
+
+
+def _nearest(pixels: Array, across: Axis, down: Axis) -> Array:
+    return pick(pixels, _picks(across), _picks(down))
+
+
+@cached
+def _picks(axis: Axis) -> Taps:
+    return picks(np.minimum((axis.outputs() * _step(axis)).astype(np.intp), axis.source - 1))
+
+
+def _linear(pixels: Array, across: Axis, down: Axis, by_area: bool = False) -> Array:
+    is_bytes = pixels.dtype == np.uint8
+    columns = _neighbours(across, is_bytes, by_area, flat_at_edges=True)
+    rows = _neighbours(down, is_bytes, by_area, flat_at_edges=False)
+    above, below = rows.weights.T[..., None, None]
+    with np.errstate(all="ignore"):
+        upper, lower = (
+            left * columns.weights[:, :1] + right * columns.weights[:, 1:]
+            for left, right in corners(pixels, columns, rows, np.int32 if is_bytes else np.float32)
+        )
+        if is_bytes:
+            return np.asarray(((above * (upper >> 4) >> 16) + (below * (lower >> 4) >> 16) + 2) >> 2, np.uint8)
+        return np.asarray(upper * above + lower * below)
+
+
+@cached
+def _neighbours(axis: Axis, for_bytes: bool, by_area: bool, flat_at_edges: bool) -> Taps:
+    outputs = axis.outputs()
+    if by_area:
+        near = (outputs * _step(axis)).astype(np.intp)
+        overhang = (outputs + 1 - (near + 1) * (axis.scaled / axis.source)).astype(np.float32)
+        shares = np.maximum(overhang, 0) % 1
+    else:
+        positions = ((outputs + 0.5) * _step(axis) - 0.5).astype(np.float32)
+        near = np.floor(positions).astype(np.intp)
+        shares = positions - np.floor(positions)
+    if flat_at_edges:
+        shares[(near < 0) | (near >= axis.source - 1)] = 0
+    weights = np.stack([1 - shares, shares], axis=1)
+    indices = (near[:, None] + (0, 1)).clip(0, axis.source - 1)
+    return Taps.of(indices, np.rint(weights * _ONE).astype(np.int32) if for_bytes else weights)
+
+
+def _cubic(pixels: Array, across: Axis, down: Axis) -> Array:
+    """In float32, like the Intel library that OpenCV's x86 wheels call. Other builds are within one level of it."""
+    return rounded_to(convolve(pixels, _cubic_taps(across), _cubic_taps(down)), pixels.dtype)
+
+
+@cached
+def _cubic_taps(axis: Axis) -> Taps:
+    """Keys' cubic with a = -0.75, never widened."""
+    positions = (axis.outputs()[:, None] + 0.5) * _step(axis) - 0.5
+    indices = np.floor(positions).astype(np.intp) + np.arange(-1, 3)
+    t = np.abs(indices - positions)
+    weights = np.where(t < 1, (1.25 * t - 2.25) * t * t + 1, (((t - 5) * t + 8) * t - 4) * -0.75)
+    return Taps.of(indices.clip(0, axis.source - 1), weights.astype(np.float32))
+
+
+def _area(pixels: Array, across: Axis, down: Axis) -> Array:
+    if across.scaled > across.source or down.scaled > down.source:
+        scaled = _linear(pixels, across, down, by_area=True)
+        return scaled if scaled.dtype == np.uint8 else rounded_to(scaled, pixels.dtype)
+    if all(abs(_step(axis) - round(_step(axis))) < np.finfo(float).eps for axis in (across, down)):
+        return _block_means(pixels, across, down)
+    return rounded_to(convolve(pixels, _area_taps(across), _area_taps(down)), pixels.dtype)
+
+
+@cached
+def _area_taps(axis: Axis) -> Taps:
+    """Each source pixel's share of the stretch that an output pixel covers."""
+    step = _step(axis)
+    starts = axis.outputs()[:, None] * step
+    ends = starts + step
+    firsts = np.ceil(starts).astype(np.intp)
+    firsts -= firsts - starts > _SLIVER
+    lasts = np.floor(ends).astype(np.intp)
+    lasts = np.minimum(lasts - (ends - lasts <= _SLIVER), axis.source - 1)
+    counts = (lasts - firsts + 1)[:, 0]
+    indices = firsts + np.arange(counts.max())
+    covered = np.minimum(indices + 1, ends) - np.maximum(indices, starts)
+    return Taps.of(indices, (covered / np.minimum(step, axis.source - starts)).astype(np.float32), counts)
+
+
+def _block_means(pixels: Array, across: Axis, down: Axis) -> Array:
+    """INTER_AREA where both sides shrink by a whole factor."""
+    width, height = across.source // across.scaled, down.source // down.scaled
+    sums = convolve(pixels, _block_taps(across), _block_taps(down))
+    means = sums * (np.float32(1) / np.float32(width * height))
+    if (width, height) == (2, 2) and pixels.dtype.kind != "f" and pixels.shape[2] in (1, 3, 4):
+        means = np.floor(means + 0.5)  # this one case rounds halves up
+    return rounded_to(means, pixels.dtype)
+
+
+@cached
+def _block_taps(axis: Axis) -> Taps:
+    side = axis.source // axis.scaled
+    indices = axis.outputs()[:, None] * side + np.arange(side)
+    return Taps.of(indices, np.ones(indices.shape, np.float32))
+
+
+NEAREST = Resampler(_nearest, reach=0, nearest="cv-nearest")
+LINEAR = Resampler(_linear, reach=1)
+CUBIC = Resampler(_cubic, reach=2)
+AREA = Resampler(_area, reach=1)

@@ -1,0 +1,88 @@
+"""A resize as two passes of weighted sums. The libraries differ in the weights, and in the type of the sums."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from imgconv.core.page import Array
+from imgconv.transform import kernel
+
+PRECISION = 22  # integer weights are fractions of 2^22, here and in native/kernel.h
+_BLOCK = 1 << 16  # sums that the Python path holds at once
+
+cached = lru_cache(maxsize=256)
+"""For the functions that work out an axis's taps, since a dataset repeats its sizes."""
+
+
+class Taps(NamedTuple):
+    """Output i is the sum, for each k below `counts[i]` in turn, of `weights[i, k] * source[span][indices[i, k]]`.
+
+    int32 weights mix bytes into bytes. Float weights give float32, and their type is that of the sums.
+    """
+
+    span: slice
+    indices: Array
+    weights: Array
+    counts: Array
+
+    @classmethod
+    def of(cls, indices: Array, weights: Array, counts: Array | None = None) -> "Taps":
+        """From indices into the whole axis, in rising order."""
+        counts = np.full(len(indices), indices.shape[1]) if counts is None else counts
+        low, high = int(indices[0, 0]), int(indices[-1, counts[-1] - 1])
+        inside = (np.minimum(indices, high) - low).astype(np.int32)
+        return cls(slice(low, high + 1), inside, weights, counts.astype(np.int32))
+
+
+def picks(indices: Array) -> Taps:
+    """Taps that copy one sample each."""
+    return Taps.of(indices[:, None], np.full((len(indices), 1), 1 << PRECISION, np.int32))
+
+
+def pick(pixels: Array, across: Taps, down: Taps) -> Array:
+    """Applies `picks` to pixels of any type."""
+    pixels = pixels[down.span, across.span]
+    if pixels.dtype != np.uint8 or kernel.PATH == "python":
+        return pixels[down.indices, across.indices.T]
+    if len(down.indices) < len(pixels):  # the order changes nothing but the speed
+        return _blend(_blend(pixels, down, 0), across, 1)
+    return _blend(_blend(pixels, across, 1), down, 0)
+
+
+def convolve(pixels: Array, across: Taps | slice, down: Taps | slice) -> Array:
+    """The horizontal pass, then the vertical one. An axis with a slice for its taps is only cut."""
+    rows, columns = (taps.span if isinstance(taps, Taps) else taps for taps in (down, across))
+    pixels = pixels[rows, columns]
+    if isinstance(across, Taps):
+        pixels = _blend(pixels, across, 1)
+    if isinstance(down, Taps):
+        pixels = _blend(pixels, down, 0)
+    return pixels
+
+
+def _blend(pixels: Array, taps: Taps, axis: int) -> Array:
+    lines = pixels.swapaxes(0, axis)
+    out = np.empty((len(taps.counts), *lines.shape[1:]), np.uint8 if taps.weights.dtype == np.int32 else np.float32)
+    step = max(1, _BLOCK // out[:, 0].size)
+    for start in range(0, out.shape[1], step):
+        out[:, start : start + step] = _weighted_sums(lines[:, start : start + step], taps)
+    return out.swapaxes(0, axis)
+
+
+def _weighted_sums(lines: Array, taps: Taps) -> Array:
+    in_integers = taps.weights.dtype == np.int32
+    lines = np.ascontiguousarray(lines, np.uint8 if in_integers else np.float32)
+    sums = np.zeros((len(taps.counts), *lines.shape[1:]), taps.weights.dtype)
+    with np.errstate(all="ignore"):
+        for k in range(taps.counts.max()):
+            terms = taps.weights[:, k, None, None] * lines[taps.indices[:, k]]
+            terms[k >= taps.counts] = 0  # a weight of zero would still spread a NaN
+            sums += terms
+    return ((sums + (1 << PRECISION - 1)) >> PRECISION).clip(0, 255) if in_integers else sums
+
+
+def corners(pixels: Array, across: Taps, down: Taps, dtype: type[np.number]) -> list[list[Array]]:
+    """For taps of two neighbours: each output's upper left and right samples, then its lower ones."""
+    pixels = pixels[down.span, across.span]
+    return [[pixels[rows[:, None], columns].astype(dtype) for columns in across.indices.T] for rows in down.indices.T]
