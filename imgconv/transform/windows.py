@@ -1,0 +1,47 @@
+"""The parts of an image that become samples: its `--region`, or the patches of it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from imgconv.core.errors import ImageError
+
+Size = tuple[int, int]
+Box = tuple[int, int, int, int]
+"""x, y, width and height, in the upright image."""
+
+
+class Cut(NamedTuple):
+    window: Box
+    area: Box
+    """What to read for it: the window and its neighbours in the row, which share tiles or strips with it."""
+    size: Size
+    """Of the whole image."""
+
+
+def extent(size: Size, region: Box | None) -> Box:
+    """The part of an image that is used."""
+    if region is None:
+        return 0, 0, *size
+    left, top, width, height = region
+    if left + width > size[0] or top + height > size[1]:
+        raise ImageError(f"it is {size[0]}x{size[1]}, so --region {left},{top},{width},{height} reaches outside it.")
+    return region
+
+
+def starts(length: int, patch: int, overlap: int) -> list[int]:
+    """Where the patches along one axis begin. The last moves back, to end at the edge."""
+    last = max(length - patch, 0)
+    return [*range(0, last, patch - overlap), last]
+
+
+def patches(size: Size, region: Box | None, patch: Size, overlap: int, together: int) -> Iterator[list[Cut]]:
+    """Row by row, in groups of up to `together` neighbours. A patch is smaller where the image is."""
+    left, top, width, height = extent(size, region)
+    columns = [left + x for x in starts(width, patch[0], overlap)]
+    rows = [top + y for y in starts(height, patch[1], overlap)]
+    width, height = min(width, patch[0]), min(height, patch[1])
+    for y in rows:
+        for first in range(0, len(columns), together):
+            group = columns[first : first + together]
+            area = (group[0], y, group[-1] + width - group[0], height)
+            yield [Cut((x, y, width, height), area, size) for x in group]
