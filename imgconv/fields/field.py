@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from imgconv.codecs.base import ImageFile
 from imgconv.containers.manifest import Manifest
+from imgconv.core.losses import Losses
 from imgconv.core.page import Array
 from imgconv.sources.source import Source
 from imgconv.transform.sample import Origin, Transform
@@ -74,9 +75,9 @@ class Field:
         return {}
 
     def finish(
-        self, annotations: Sequence[Any], origins: Sequence[Origin], manifest: Manifest, losses: dict[str, int]
+        self, annotations: Sequence[Any], origins: Sequence[Origin], manifest: Manifest, losses: Losses
     ) -> Iterator[Rows]:
-        """Once for each output, with every sample's annotation and origin: fill in the manifest, and give any arrays."""
+        """Once for each output, with each sample's annotation and origin: add to the manifest, and give arrays."""
         return iter(())
 
     def files(self) -> Iterable[str]:

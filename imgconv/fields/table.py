@@ -19,44 +19,77 @@ class Flag(NamedTuple):
     help: str
 
 
-_LABELS = Flag(
-    "labels",
-    "folders|FILE|.EXT",
-    "Label each image by its folder, from a table or an array, or from the file of the same stem, such as .cls.",
+class Row(NamedTuple):
+    module: str
+    """In this package. Its `create(listing, **flags)` gets the row's flags that were given, and gives Fields."""
+    asked_by: tuple[str, ...]
+    """Any of these flags brings the field in."""
+    flags: tuple[Flag, ...]
+
+
+_CLASSES = Flag("classes", "FILE", "Fix the class order: one name to a line, a count, or an earlier output.")
+
+# A flag that two rows have goes to the first that is asked for.
+FIELDS = (
+    Row(
+        "labels",
+        ("labels", "label_column", "targets"),
+        (
+            Flag(
+                "labels",
+                "folders|FILE|.EXT",
+                "Label images by folder, from a table or an array, or from a.EXT beside a.jpg.",
+            ),
+            Flag("label_column", "COLUMN", "The table's column of labels: a heading, or a number from 0."),
+            _CLASSES,
+            Flag("onehot", None, "Write labels as float32 one-hot rows."),
+            Flag("multi", "SEP", "A cell holds several labels, with SEP between. They become float32 multi-hot rows."),
+            Flag("targets", "A,B", "Write these columns of the table as float32 targets."),
+        ),
+    ),
+    Row(
+        "masks",
+        ("masks", "mask_suffix"),
+        (
+            Flag("masks", "DIR", "Index masks with the images' names. They get the same geometry."),
+            Flag("mask_suffix", "TEXT", "What a mask's name has more: _mask pairs a.png with a_mask.png."),
+            Flag("mask_pad_value", "N", "The index for padding in masks. Default: 255."),
+        ),
+    ),
+    Row(
+        "boxes",
+        ("boxes",),
+        (
+            Flag("boxes", "PATH", "A COCO JSON file, a YOLO data.yaml or labels folder, or a VOC folder."),
+            _CLASSES,
+            Flag("box_classes", "FILE", "As --classes, for the boxes of images that also have labels."),
+            Flag("crowd", "drop|keep", "COCO's crowd boxes. Default: drop."),
+            Flag("difficult", "keep|drop", "VOC's difficult boxes. Default: keep."),
+        ),
+    ),
 )
-_LABEL_COLUMN = Flag("label_column", "COLUMN", "The table's column of labels: a heading, or a number from 0.")
-_NAME_COLUMN = Flag("name_column", "COLUMN", "The table's column of images, where that is not evident.")
-_TARGETS = Flag("targets", "A,B", "Write these columns of the table as float32 targets.")
 
-# A row is a module of this package and its flags. If any is given, the module's `create(listing, **flags)` is called
-# with those that are, and gives a Field or None.
-FIELDS: dict[str, tuple[Flag, ...]] = {
-    "labels": (
-        _LABELS,
-        _LABEL_COLUMN,
-        _NAME_COLUMN,
-        Flag("classes", "FILE", "Fix the class order: one name to a line, a count, or an earlier output."),
-        Flag("onehot", None, "Write labels as float32 one-hot rows."),
-        Flag("multi", "SEP", "A cell holds several labels, separated by SEP. They become float32 multi-hot rows."),
-        _TARGETS,
-    ),
-    "masks": (
-        Flag("masks", "DIR", "Index masks with the images' names. They get the same geometry."),
-        Flag("mask_suffix", "TEXT", "What a mask's name has more: _mask pairs a.png with a_mask.png."),
-        Flag("mask_pad_value", "N", "The index for padding in masks. Default: 255."),
-    ),
-}
-
-FLAGS = {flag.name: flag for flags in FIELDS.values() for flag in flags}
+FLAGS = {flag.name: flag for row in FIELDS for flag in row.flags}
 
 
-def create_fields(listing: "Listing", flags: Mapping[str, Any]) -> "list[Field]":
-    """The fields that these flags ask for. None and False mean not given."""
-    if unknown := flags.keys() - FLAGS.keys():
-        raise UsageError(f"unknown option {min(unknown)!r}.")
+def spelled(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def create_fields(listing: "Listing", flags: Mapping[str, Any], defaults: Mapping[str, Any]) -> "list[Field]":
+    """The fields that the flags ask for. None and False mean not given. `defaults` count only for those fields."""
     given = {name: value for name, value in flags.items() if value is not None and value is not False}
-    fields = []
-    for module, declared in FIELDS.items():
-        if own := {flag.name: given[flag.name] for flag in declared if flag.name in given}:
-            fields.append(import_module(f"imgconv.fields.{module}").create(listing, **own))
-    return list(filter(None, fields))
+    asked = []
+    for row in FIELDS:
+        if given.keys() & row.asked_by:
+            names = [flag.name for flag in row.flags]
+            own = {name: defaults[name] for name in names if defaults.get(name)}
+            asked.append((row, own | {name: given.pop(name) for name in names if name in given}))
+    for name in given:
+        if name not in FLAGS:
+            raise UsageError(f"unknown option {name!r}.")
+        wanted = [spelled(row.asked_by[0]) for row in FIELDS if FLAGS[name] in row.flags]
+        raise UsageError(f"{spelled(name)} needs {' or '.join(wanted)}.")
+    return [
+        field for row, own in asked for field in import_module(f"imgconv.fields.{row.module}").create(listing, **own)
+    ]
