@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from imgconv.core.threads import keep_freed_memory, worker_count
+from imgconv.core.threads import keep_freed_memory, submit, worker_count
 from imgconv.pipeline.budget import Budget
 from imgconv.pipeline.chunks import Chunk
 from imgconv.pipeline.converter import FULL_CHUNK, Converter
@@ -118,7 +118,7 @@ def _queued(
                     break
                 ticket = budget.open()
                 budget.settle(ticket, _data_bytes(taken))
-                pending.append(_Task(ticket, taken, executor.submit(work, ticket, taken)))
+                pending.append(_Task(ticket, taken, submit(executor, work, ticket, taken)))
             if not pending:
                 return
             ticket, left, future = pending[0]
