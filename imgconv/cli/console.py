@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from imgconv.core.errors import UsageError
+from imgconv.core import stdio
+from imgconv.core.errors import UsageError, os_errors
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -33,7 +34,12 @@ def printable(text: object) -> str:
 
 def _tell(lead: str, color: str, text: str) -> None:
     colored = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    click.echo(f"{click.style(lead, fg=color, bold=True) if colored else lead} {printable(text)}", err=True)
+    try:
+        click.echo(f"{click.style(lead, fg=color, bold=True) if colored else lead} {printable(text)}", err=True)
+    except BrokenPipeError:
+        raise
+    except OSError:  # a full or closed stderr leaves nowhere to say so, and the exit code stands
+        pass
 
 
 def error(text: str) -> None:
@@ -54,7 +60,17 @@ def notes(texts: Iterable[str]) -> None:
 
 
 def say(text: str = "") -> None:
-    sys.stdout.write(printable(text) + "\n")
+    stdio.text().write(printable(text) + "\n")
+
+
+def flush() -> None:
+    if sys.stdout is not None:
+        with os_errors("write", "stdout"):
+            sys.stdout.flush()
+
+
+def is_terminal() -> bool:
+    return stdio.text().isatty()
 
 
 def print_json(result: Any) -> None:
@@ -63,13 +79,13 @@ def print_json(result: Any) -> None:
     import json
 
     plain = dataclasses.asdict(result) if dataclasses.is_dataclass(result) and not isinstance(result, type) else result
-    sys.stdout.write(json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None)) + "\n")
+    stdio.text().write(json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None)) + "\n")
 
 
 def check_stdout(output: str | None, as_json: bool) -> None:
     if output == "-" and as_json:
         raise UsageError("--json and -o - both need stdout. Drop one.")
-    if output == "-" and sys.stdout.isatty():
+    if output == "-" and is_terminal():
         raise UsageError("-o - writes binary data, and stdout is a terminal. Pipe it, or name a file.")
 
 
@@ -81,7 +97,7 @@ def shell_words(words: Iterable[str]) -> str:
 
 @contextmanager
 def progress(quiet: bool, unit: str = "image") -> Iterator[Progress | None]:
-    if quiet or not sys.stderr.isatty():
+    if quiet or sys.stderr is None or not sys.stderr.isatty():
         yield None
         return
     from tqdm import tqdm
@@ -104,7 +120,7 @@ def rich_console() -> "Console":
             raise BrokenPipeError
 
     plain = bool(os.environ.get("NO_COLOR"))
-    wide = None if sys.stdout.isatty() or "COLUMNS" in os.environ else 110
+    wide = None if is_terminal() or "COLUMNS" in os.environ else 110
     return Plain(markup=False, emoji=False, highlight=False, width=wide, color_system=None if plain else "auto")
 
 

@@ -1,8 +1,8 @@
-"""Standard input and output, as bytes."""
+"""Standard input and output that may be closed, or unbuffered."""
 
 import io
 import sys
-from typing import IO, cast
+from typing import IO, TextIO, cast
 
 from imgconv.core.errors import ImgconvError
 
@@ -13,11 +13,15 @@ def input() -> IO[bytes]:
     return sys.stdin.buffer
 
 
-def output() -> IO[bytes]:
-    """Stdout, taking all of every write. The caller flushes it."""
+def text() -> TextIO:
     if sys.stdout is None:
         raise ImgconvError("cannot write stdout: it is closed.")
-    stream = sys.stdout.buffer
+    return sys.stdout
+
+
+def output() -> IO[bytes]:
+    """Stdout, taking all of every write. The caller flushes it."""
+    stream = text().buffer
     if isinstance(stream, io.RawIOBase):  # under PYTHONUNBUFFERED, where a write may take only some bytes
         return open(stream.fileno(), "wb", closefd=False)
     return cast(IO[bytes], stream)

@@ -42,11 +42,14 @@ class Processes:
         start = self._fork if can_fork() else self._spawn
         try:
             for _ in range(count):
-                self.workers.append(start(converter, most_bytes))
+                with signals.held():  # Python would drop the exception of one that lands in a fork hook
+                    self.workers.append(start(converter, most_bytes))
                 self._idle.put(self.workers[-1])
-        except OSError as error:
+        except BaseException as error:
             self.close()
-            raise ImgconvError(f"cannot start a worker process ({error}). Try a smaller -j.") from error
+            if isinstance(error, OSError):
+                raise ImgconvError(f"cannot start a worker process ({error}). Try -j 1.") from error
+            raise
 
     def chunk(self, sources: list[Source]) -> Chunk:
         worker = self._idle.get()

@@ -152,3 +152,91 @@ def test_names_stay_text_in_the_terminal(cli):
     Path("in/[bold]\x1b[2J:smile:.png").write_bytes(b"")
     shown = "[bold]\\x1b[2J:smile:.png"
     assert shown in cli("to-npy in -o x.npy", code=1).err and shown in cli("inspect in").out
+
+
+def hooked(setup, *arguments):
+    """Runs the command after some Python that aims a fault at it."""
+    program = f"import os, signal, sys\n{setup}\nfrom imgconv.__main__ import main\nmain()"
+    return subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, timeout=120)
+
+
+AT_FORK = "os.register_at_fork({}=lambda: os.kill(os.getpid(), signal.SIGTERM))"
+AT_IMPORT = "sys.addaudithook(lambda event, of: event == 'import' and of[0] == {!r} and signal.raise_signal(15))"
+IN_FINALISER = """
+class Doomed:
+    def __del__(self):
+        signal.raise_signal(15)
+sys.addaudithook(lambda event, of: event == 'import' and of[0] == 'numpy' and bool(Doomed()))
+"""
+
+
+@linux
+@pytest.mark.parametrize(
+    "setup",
+    [
+        AT_FORK.format("before"),
+        AT_FORK.format("after_in_parent"),
+        AT_IMPORT.format("click"),
+        AT_IMPORT.format("numpy._core._multiarray_umath"),
+        IN_FINALISER,
+    ],
+    ids=["before a fork", "after a fork", "importing click", "importing numpy", "in a finaliser"],
+)
+def test_signal_is_never_lost(setup):
+    save("a.png", noise(4, 4))
+    Path("list.txt").write_text("a.png\n" * 2000)
+    done = hooked(setup, "to-npy", "--files-from", "list.txt", "-j", "2", "-o", "x.npy")
+    assert (done.returncode, done.stderr, sorted(snapshot("."))) == (
+        143,
+        b"error: interrupted.\n",
+        ["a.png", "list.txt"],
+    )
+
+
+@linux
+@pytest.mark.parametrize(
+    ("closed", "line", "code", "words"),
+    [
+        (0, "to-npy - -o x.npy", 1, b"cannot read stdin"),
+        (0, "inspect -", 1, b"cannot read stdin"),
+        (0, "onehot -", 1, b"cannot read stdin"),
+        (1, "to-npy a.png -o x.npy", 0, b"wrote"),
+        (1, "to-npy a.png -o -", 1, b"cannot write stdout"),
+        (1, "inspect a.png", 1, b"cannot write stdout"),
+        (1, "grid a.png", 1, b"cannot write stdout"),
+        (1, "deconv-len 4 --kernel 3", 1, b"cannot write stdout"),
+        (2, "to-npy a.png -o x.npy", 0, b""),
+        (2, "to-npy b.png -o x.npy", 1, b""),
+    ],
+)
+def test_closed_stream_is_an_error_only_if_it_is_needed(closed, line, code, words):
+    save("a.png", noise(4, 4))
+    done = process(*line.split(), preexec_fn=lambda: os.close(closed))
+    assert (done.returncode, done.stdout) == (code, b"") and words in done.stderr and b"bug" not in done.stderr
+
+
+@linux
+@pytest.mark.parametrize(
+    "line",
+    [
+        "to-npy a.png -o -",
+        "to-image a.npy -o -",
+        "grid a.npy -o -",
+        "onehot --values 0,1 --classes 9000 -o -",
+        "onehot --values 0,1 --classes 9000 --json",
+    ],
+)
+def test_short_write_to_unbuffered_stdout_is_an_error(line):
+    import resource
+
+    np.save("a.npy", np.asarray(noise(100, 100)))
+    save("a.png", noise(100, 100))
+    with open("out", "wb") as out:
+        done = subprocess.run(
+            [*COMMAND, *line.split()],
+            stdout=out,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000,) * 2),
+        )
+    assert done.returncode == 1 and b"too large" in done.stderr and b"wrote" not in done.stderr
