@@ -1,29 +1,28 @@
-"""Where a tensor's bytes are, and how its values are laid out in them.
+"""Where a tensor's bytes are.
 
 Each read maps only the piece asked for and unmaps it afterwards, so a pass over a file takes flat memory.
 """
 
-import math
+import io
 import mmap
-import shutil
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from imgconv.containers.tensor import Flat, joined
 from imgconv.core.errors import ImgconvError, os_errors
 from imgconv.core.page import Array
 
 Bytes = Callable[[int, int], Array]
 """An offset and a length -> that many uint8."""
 
-_SLAB = 1 << 24
+_HEAD = 1 << 16
 
 
 def _mapped(file: IO[bytes], offset: int, length: int) -> Array:
@@ -34,86 +33,122 @@ def _mapped(file: IO[bytes], offset: int, length: int) -> Array:
     return np.frombuffer(window, np.uint8, length, lead)
 
 
-def file_bytes(path: Path, start: int = 0) -> Bytes:
-    def read(offset: int, length: int) -> Array:
-        with os_errors("read", path), open(path, "rb", buffering=0) as file:
-            try:
-                return _mapped(file, start + offset, length)
-            except ValueError:
-                raise ImgconvError(f"{path} is shorter than it was a moment ago.") from None
+@dataclass(frozen=True)
+class File:
+    """A file, a pipe's contents or an archive's member. It keeps nothing open, so the file can be replaced."""
 
-    return read
+    origin: str
+    """Its path, or another name for messages."""
+    size: int
+    data: Bytes
+
+    @classmethod
+    def at(cls, path: Path) -> "File":
+        def read(offset: int, length: int) -> Array:
+            with os_errors("read", path), open(path, "rb", buffering=0) as file:
+                try:
+                    return _mapped(file, offset, length)
+                except ValueError:
+                    raise ImgconvError(f"{path} is shorter than it was a moment ago.") from None
+
+        with os_errors("read", path):
+            return cls(str(path), path.stat().st_size, read)
+
+    @classmethod
+    def of_stream(cls, stream: IO[bytes], origin: str) -> "File":
+        copy = Unpacked(stream, origin)
+        return cls(origin, copy.drain(), copy)
+
+    @property
+    def stem(self) -> str:
+        return Path(self.origin).stem
+
+    @cached_property
+    def head(self) -> bytes:
+        return self.read(0, _HEAD)
+
+    @cached_property
+    def tail(self) -> bytes:
+        return self.read(max(self.size - _HEAD, 0), _HEAD)
+
+    def read(self, offset: int, length: int) -> bytes:
+        """Fewer bytes where the file ends first."""
+        return self.data(offset, max(min(length, self.size - offset), 0)).tobytes()
+
+    def part(self, start: int, size: int) -> "File":
+        return File(self.origin, size, lambda offset, length: self.data(start + offset, length))
+
+    def open(self) -> IO[bytes]:
+        """A stream with a position of its own."""
+        return _Reader(self)
+
+
+class _Cursor(io.RawIOBase):
+    def __init__(self, file: File) -> None:
+        self.file, self.position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self.position, self.file.size)[whence]
+        if position < 0:
+            raise OSError("it points to before its own start")
+        self.position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.file.read(self.position, len(buffer))
+        buffer[: len(data)] = data
+        self.position += len(data)
+        return len(data)
+
+
+class _Reader(io.BufferedReader):
+    def __init__(self, file: File) -> None:
+        super().__init__(_Cursor(file), _HEAD)
+        self.size = file.size
+
+    def read(self, size: int | None = -1) -> bytes:
+        """A length from a damaged header takes no more memory than the file has bytes."""
+        return super().read(size and min(size, self.size))
 
 
 class Unpacked:
     """A stream that cannot seek, copied to a temporary file as far as it has been asked for."""
 
     def __init__(self, stream: IO[bytes], origin: str) -> None:
-        self.stream, self.origin = stream, origin
+        self.stream, self.origin, self.copied = stream, origin, 0
         self.lock = threading.Lock()
-        self.file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this object)
-        weakref.finalize(self, self.file.close)
+
+    @cached_property
+    def copy(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this object)
+        weakref.finalize(self, file.close)
+        return file
 
     def drain(self) -> int:
         with os_errors("read", self.origin):
-            shutil.copyfileobj(self.stream, self.file)
-            self.file.flush()
-        return self.file.tell()
+            while self._copy_more():
+                pass
+        return self.copied
+
+    def _copy_more(self) -> int:
+        self.copy.seek(self.copied)  # on Windows, mmap moves the position
+        count = self.copy.write(self.stream.read(1 << 20))
+        self.copy.flush()
+        self.copied += count
+        return count
 
     def __call__(self, offset: int, length: int) -> Array:
         with self.lock:
             try:
-                while self.file.tell() < offset + length:
-                    if not self.file.write(self.stream.read(1 << 20)):
+                while self.copied < offset + length:
+                    if not self._copy_more():
                         raise EOFError("it ends too early")
-                self.file.flush()
             except Exception as error:  # each decompressor has errors of its own
                 raise ImgconvError(f"{self.origin} cannot be unpacked ({error}).") from error
-            return _mapped(self.file, offset, length)
-
-
-def _native(values: Array, dtype: np.dtype[Any], swap: bool) -> Array:
-    values = values.view(dtype)
-    if dtype.kind == "b":  # any byte but 0 is true
-        return np.asarray(values.view(np.uint8) != 0)
-    return values.view(f"u{dtype.itemsize}").byteswap().view(dtype) if swap else values
-
-
-def c_order(data: Bytes, offset: int, dtype: np.dtype[Any], swap: bool = False) -> Flat:
-    size = dtype.itemsize
-    return lambda start, stop: _native(data(offset + start * size, (stop - start) * size), dtype, swap)
-
-
-def padded_rows(data: Bytes, offset: int, dtype: np.dtype[Any], swap: bool, length: int, stride: int) -> Flat:
-    """Rows of `length` values that start `stride` bytes apart. The last row's padding is never read."""
-    used = length * dtype.itemsize
-
-    def flat(start: int, stop: int) -> Array:
-        first, end = start // length, max(-(-stop // length), start // length + 1)
-        span = data(offset + first * stride, (end - first - 1) * stride + used)
-        rows = np.lib.stride_tricks.as_strided(span, (end - first, used), (stride, 1)).copy()
-        return _native(rows.reshape(-1), dtype, swap)[start - first * length : stop - first * length]
-
-    return flat
-
-
-def fortran_order(stored: Flat, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Flat:
-    """A row's values are spread over the whole file, so one sweep gathers a batch of rows."""
-    shape = tuple(length for length in shape if length != 1)
-    if len(shape) < 2 or 0 in shape:
-        return stored
-    count, length = shape[0], math.prod(shape[1:])
-    batch = max(1, _SLAB // (length * dtype.itemsize))
-    sweep = max(1, _SLAB // (count * dtype.itemsize))
-
-    @lru_cache(maxsize=2)
-    def gather(index: int) -> Array:
-        rows = slice(index * batch, min((index + 1) * batch, count))
-        out = np.empty((length, rows.stop - rows.start), dtype)
-        for at in range(0, length, sweep):
-            end = min(at + sweep, length)
-            out[at:end] = stored(at * count, end * count).reshape(-1, count)[:, rows]
-        return out.reshape(*shape[:0:-1], -1).T.reshape(-1)
-
-    sizes = [min(batch, count - first) * length for first in range(0, count, batch)]
-    return joined(sizes, lambda index, start, stop: gather(index)[start:stop], dtype)
+            return _mapped(self.copy, offset, length)

@@ -8,10 +8,14 @@ from typing import Any
 import numpy as np
 
 from imgconv.containers.manifest import Manifest
+from imgconv.core.arrays import as_array
 from imgconv.core.errors import ImgconvError
 from imgconv.core.page import Array, is_float
 
 Flat = Callable[[int, int], Array]
+
+_MAX_AXES = 32
+_MAX_VALUES = 2**59
 
 
 @dataclass(frozen=True)
@@ -27,15 +31,27 @@ class Tensor:
     """The values from one position to another, counted in C order."""
     manifest: Manifest | None = None
     notes: tuple[str, ...] = ()
+    problem: str | None = None
+    """Why its values cannot be read, as a sentence. The other arrays of its file still can."""
 
     @classmethod
     def of(cls, array: Any, origin: str = "the array") -> "Tensor":
         try:
-            values = np.asarray(array)
+            values = as_array(array)
         except (TypeError, ValueError, RuntimeError) as error:
             raise ImgconvError(f"{origin} cannot be read as an array ({error}).") from error
         values = values.astype(values.dtype.newbyteorder("="), order="C", copy=False)
         return cls(origin, "array", values.shape, values.dtype, lambda start, stop: values.reshape(-1)[start:stop])
+
+    @classmethod
+    def unreadable(cls, origin: str, name: str, shape: tuple[int, ...], cause: str) -> "Tensor":
+        """`cause` follows the array's name, as in "has the type F4, which imgconv does not read"."""
+        problem = f"{name!r} in {origin} {cause}."
+
+        def flat(start: int, stop: int) -> Array:
+            raise ImgconvError(problem)
+
+        return cls(origin, name, shape, np.dtype("V"), flat, notes=(f"{name!r} {cause}",), problem=problem)
 
     @property
     def size(self) -> int:
@@ -46,6 +62,8 @@ class Tensor:
         return self.dtype.kind in "bui" or is_float(self.dtype)
 
     def numeric(self) -> "Tensor":
+        if self.problem:
+            raise ImgconvError(self.problem)
         if self.dtype.hasobject:
             raise ImgconvError(
                 f"{self.origin} holds pickled Python objects, which imgconv never loads. "
@@ -69,11 +87,42 @@ class Tensor:
     def reshaped(self, shape: tuple[int, ...]) -> "Tensor":
         return replace(self, shape=shape)
 
+    def noted(self, *notes: str) -> "Tensor":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def widened(self) -> "Tensor":
+        """A float of 8 bits or fewer, which NumPy cannot compute with, as float32."""
+        if not self.dtype.name.startswith(("float4", "float6_", "float8")):
+            return self
+
+        def flat(start: int, stop: int) -> Array:
+            return self.flat(start, stop).astype(np.float32)
+
+        return replace(self, dtype=np.dtype(np.float32), flat=flat).noted(f"{self.name} is stored as {self.dtype}")
+
     def dequantized(self, scale: float, zero: int) -> "Tensor":
         def flat(start: int, stop: int) -> Array:
             return (self.flat(start, stop).astype(np.float32) - np.float32(zero)) * np.float32(scale)
 
         return replace(self, dtype=np.dtype(np.float32), flat=flat)
+
+
+def stored_dtype(name: str) -> np.dtype[Any]:
+    """NumPy's type of that name, or one of the narrow floats that ml_dtypes adds."""
+    if name.startswith(("bfloat", "float8")):
+        import ml_dtypes
+
+        found: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+        return found
+    return np.dtype(name)
+
+
+def checked_shape(shape: Any, origin: str) -> tuple[int, ...]:
+    """Lengths from a file's header, if an array can have them."""
+    lengths = isinstance(shape, tuple | list) and all(type(n) is int and 0 <= n < _MAX_VALUES for n in shape)
+    if not lengths or len(shape) > _MAX_AXES or math.prod(filter(None, shape)) >= _MAX_VALUES:
+        raise ImgconvError(f"{origin} has an impossible shape in its header.")
+    return tuple(shape)
 
 
 def fit_shape(shape: tuple[int, ...], size: int) -> tuple[int, ...] | None:

@@ -1,38 +1,46 @@
-"""Opening a tensor file, a folder of them or a shard index, each with its manifest if that still holds."""
+"""Opening a tensor file of any format, each array with its manifest if that still holds."""
 
 import math
 import os
-import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import TYPE_CHECKING, Any
 
 from imgconv.codecs.images import looks_like_image
-from imgconv.codecs.suffixes import without_suffix
-from imgconv.containers import headers, storage
-from imgconv.containers.headers import Buffer
-from imgconv.containers.manifest import (
-    FOLDER_MANIFEST,
-    INDEX_SUFFIX,
-    Manifest,
-    describes,
-    is_unchanged,
-    manifest_path,
-    read_manifest,
-)
+from imgconv.containers.base import Container, Rank
+from imgconv.containers.buffer import Buffer
+from imgconv.containers.formats import bare
+from imgconv.containers.formats.bare import NeedsShape
+from imgconv.containers.lookup import Description, describe
+from imgconv.containers.manifest import Manifest
+from imgconv.containers.shards import open_shards
+from imgconv.containers.storage import File
+from imgconv.containers.table import BARE, SHARD_INDEX, companion, container_for, container_of, role_of
 from imgconv.containers.tensor import Tensor
-from imgconv.core.errors import ImgconvError, UsageError, listed, os_errors
-from imgconv.core.order import path_key
+from imgconv.containers.zips import ZIP_MAGIC
+from imgconv.core import stdio
+from imgconv.core.errors import ImgconvError, listed, os_errors
 from imgconv.core.text import PathLike
 from imgconv.recipe import Recipe
 
-TENSOR_SUFFIXES = (".npy", ".npz", ".safetensors", ".raw", ".bin")
+NO_FLAGS = Buffer()
 _PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
-_NO_BUFFER = Buffer()
 
 
-def open_tensor(path: PathLike, key: str | None = None, buffer: Buffer = _NO_BUFFER) -> Tensor:
-    return choose(open_arrays(path, buffer), key, path)
+def is_tensor_file(path: PathLike) -> bool:
+    """Whether a file's name or content is a tensor format's. Plain text is not counted: it may be a table."""
+    container = container_for(path)
+    if container is None and os.path.isfile(path):
+        container = container_of(File.at(Path(path)))
+    return container is not None and (container.rank != Rank.TEXT or container.packer is not None)
+
+
+def open_tensor(path: PathLike, key: str | None = None, buffer: Buffer = NO_FLAGS) -> Tensor:
+    """One array of a file. A key also reaches the arrays beside it, so `x.npy:masks` is as `x.npz:masks`."""
+    arrays = open_arrays(path, buffer)
+    if key is not None and all(array.name != key for array in arrays):
+        arrays = _with_companions(Path(path), arrays)
+    return choose(arrays, key, path)
 
 
 def choose(arrays: list[Tensor], key: str | None, path: PathLike) -> Tensor:
@@ -52,146 +60,92 @@ def choose(arrays: list[Tensor], key: str | None, path: PathLike) -> Tensor:
     raise ImgconvError(f"{path} has {f'no array {key!r}' if key else 'several arrays'}. Choose with --key: {there}.")
 
 
-def open_arrays(given: PathLike, buffer: Buffer = _NO_BUFFER) -> list[Tensor]:
-    """Every array in a file."""
+def open_output(path: Path) -> list[Tensor]:
+    """Every array of an output by its role (`images`, `labels`), whether it is in the file or beside it."""
+    return _with_companions(path, open_arrays(path))
+
+
+def open_arrays(given: PathLike, buffer: Buffer = NO_FLAGS) -> list[Tensor]:
+    """Every array in a file, a pipe or `-`. Bare bytes that nothing describes raise NeedsShape."""
     path = Path(given)
     if given == "-":
-        return _from_stream(sys.stdin.buffer, "stdin", buffer)
-    if path.name.lower().endswith(INDEX_SUFFIX):
-        from imgconv.containers.shards import open_shards
-
+        return read_arrays(File.of_stream(stdio.input(), "stdin"), buffer, Description())
+    if container_for(path) is SHARD_INDEX:
         return open_shards(path, open_arrays)
     with os_errors("read", path):
         if path.is_fifo():
             with open(path, "rb") as pipe:
-                return _from_stream(pipe, str(path), buffer)
+                return read_arrays(File.of_stream(pipe, str(path)), buffer, Description())
         if path.is_dir():
             raise ImgconvError(f"{path} is a folder. Name one file in it.")
-        size = path.stat().st_size
-        manifest, notes = _manifest_of(path)
-    return _described(path, size, buffer, manifest, notes)
+    return read_arrays(File.at(path), buffer, describe(path))
 
 
-def _is_folder_output(path: PathLike) -> bool:
-    return os.path.isfile(os.path.join(path, FOLDER_MANIFEST))
-
-
-def holds_tensors(folder: PathLike) -> bool:
-    """Whether a folder is one of tensors: it has some, and no image."""
-    found = False
-    for _, _, names in os.walk(folder):
-        if any(without_suffix(name) != name for name in names):
-            return False
-        found = found or any(name.lower().endswith(TENSOR_SUFFIXES) for name in names)
-    return found
-
-
-def open_folder(folder: PathLike, key: str | None = None, buffer: Buffer = _NO_BUFFER) -> list[Tensor]:
-    """The files of a folder output in its manifest's order or, with no manifest, the tensor files there."""
-    root = Path(folder)
-    manifest = read_manifest(root)
-    if manifest is None or manifest.paths is None:
-        files = [path for path in root.rglob("*") if path.suffix.lower() in TENSOR_SUFFIXES]
-        if not files:
-            raise ImgconvError(f"found no tensor files in {root}.")
-        files.sort(key=lambda path: path_key(path.as_posix()))
-        named = ((open_tensor(path, key, buffer), path.relative_to(root).with_suffix("")) for path in files)
-        return [replace(tensor, name=name.as_posix()) for tensor, name in named]
-    found = []
-    for index, name in enumerate(manifest.paths):
-        with os_errors("read", root / name):
-            size = (root / name).stat().st_size
-        own, notes = _in_folder(root, manifest, index)
-        tensor = _described(root / name, size, buffer, own, notes)[0].numeric()
-        found.append(replace(tensor, name=name.rpartition(".")[0]))
-    return found
-
-
-def _described(path: Path, size: int, buffer: Buffer, manifest: Manifest | None, notes: list[str]) -> list[Tensor]:
-    is_bare = path.suffix.lower() in (".raw", ".bin")
-    if manifest and manifest.shape and is_bare:
+def read_arrays(file: File, buffer: Buffer, description: Description) -> list[Tensor]:
+    if not file.size:
+        raise ImgconvError(f"{file.origin} is empty.")
+    manifest, role, notes = description
+    container: Container | None = None
+    if manifest and manifest.shape and role == "images" and container_for(file.origin) is BARE:
+        container = BARE
         if buffer.dtype in (None, manifest.dtype) and not buffer.offset:
             buffer = replace(buffer, shape=buffer.shape or tuple(manifest.shape), dtype=manifest.dtype)
         else:
             manifest = None
+    container = container or _reader(file, buffer)
     try:
-        arrays = _parse(path, storage.file_bytes(path), size, str(path), buffer)
-    except UsageError as error:
-        raise UsageError(" ".join([str(error), *(f"Note: {note}." for note in notes)])) from None
+        arrays = container.read(file, buffer)
+    except NeedsShape as error:
+        raise NeedsShape(file, error.buffer, notes) from None
+    roles = [array.name if container.holds_many else role for array in arrays]
     return [
-        replace(array, manifest=_for_array(manifest, array, path), notes=(*array.notes, *notes)) for array in arrays
+        replace(array, manifest=manifest and _for_array(manifest, array, role)).noted(*notes)
+        for array, role in zip(arrays, roles, strict=True)
     ]
 
 
-def _from_stream(stream: IO[bytes], origin: str, buffer: Buffer) -> list[Tensor]:
-    copy = storage.Unpacked(stream, origin)
-    return _parse(copy.file, copy, copy.drain(), origin, buffer)
+def _reader(file: File, buffer: Buffer) -> Container:
+    """Content picks it, unless the flags account for every byte."""
+    container = container_of(file)
+    if container is None:
+        if not ((buffer.shape or buffer.lent_shape) and (buffer.dtype or buffer.lent_dtype)):
+            _refuse_stranger(file)
+        return BARE
+    skips_header = buffer.offset and container_for(file.origin) is not container
+    if container.is_certain and not skips_header:
+        return container
+    return BARE if bare.fits(file, buffer) else container
 
 
-def _parse(source: Path | IO[bytes], data: storage.Bytes, size: int, origin: str, buffer: Buffer) -> list[Tensor]:
-    path = Path(origin)
-    suffix, head = path.suffix.lower(), data(0, min(size, 64)).tobytes()
-    if not size:
-        raise ImgconvError(f"{origin} is empty.")
-    declared_bare = buffer.dtype is not None and suffix not in (".npy", ".npz", ".safetensors")
-    if head.startswith(headers.NPY_MAGIC) and not (declared_bare and buffer.offset):
-        return [headers.npy(data, size, origin, path.stem)]
-    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) and (not declared_bare or origin == "stdin"):
-        with os_errors("read", origin):
-            return headers.npz(source, data, size, origin)
-    if suffix == ".safetensors" or headers.looks_like_safetensors(head, size):
-        return headers.safetensors(data, size, origin)
-    if not (declared_bare and buffer.shape):
-        if head.startswith(_PICKLES) and suffix not in (".raw", ".bin"):
-            raise ImgconvError(f"{origin} is a pickle, which imgconv never loads. Save the array with np.save.")
-        if suffix in (".json", ".csv", ".txt"):
-            raise ImgconvError(f"{origin} is text, not a tensor. Name the array's own file.")
-        if looks_like_image(head):
-            raise ImgconvError(f"{origin} is an image, not a tensor. `imgconv to-npy` turns it into one.")
-        if suffix in (".npy", ".npz") and buffer.dtype is None:
-            raise ImgconvError(f"{origin} has no NumPy header. If it is bare numbers, give --shape and --dtype.")
-    return [headers.bare(data, size, origin, path.stem, buffer)]
+def _refuse_stranger(file: File) -> None:
+    """Say what a file is, where that is plainer than asking for its shape."""
+    named = container_for(file.origin)
+    if looks_like_image(file.head):
+        raise ImgconvError(f"{file.origin} is an image, not a tensor. `imgconv to-npy` turns it into one.")
+    if named is BARE:
+        return
+    if file.head.startswith(_PICKLES):
+        raise ImgconvError(f"{file.origin} is a pickle, which imgconv never loads. Save the array with np.save.")
+    if file.head.startswith(ZIP_MAGIC):
+        raise ImgconvError(f"{file.origin} is a zip archive with no arrays. Save them with np.savez.")
+    if named and named.rank == Rank.OUTPUT:
+        raise ImgconvError(
+            f"{file.origin} has no {named.suffixes[0]} header. If it is bare numbers, give --shape and --dtype."
+        )
 
 
-def _manifest_of(path: Path) -> tuple[Manifest | None, list[str]]:
-    """A file's manifest: inside it, beside it, beside its images, or at the top of its folder output."""
-    try:
-        if path.name.endswith((".masks.npy", ".labels.npy")) and not manifest_path(path).exists():
-            stem = path.name.rsplit(".", 2)[0]
-            owners = [path.with_name(stem + suffix) for suffix in (".npy", ".raw", ".bin")]
-            manifests = filter(None, map(read_manifest, owners))
-            return next((manifest for manifest in manifests if describes(manifest, path)), None), []
-        if manifest := read_manifest(path):
-            if describes(manifest, path):
-                return manifest, []
-            where = "its manifest" if path.suffix.lower() == ".npz" else manifest_path(path)
-            return None, [f"{path} has changed since {where} was written, so that manifest is not used"]
-        for root in path.absolute().parents:
-            if _is_folder_output(root) and (manifest := read_manifest(root)):
-                name = path.absolute().relative_to(root).as_posix()
-                if manifest.paths and name in manifest.paths:
-                    return _in_folder(root, manifest, manifest.paths.index(name))
-    except ImgconvError as error:
-        return None, [f"the manifest is not used: {str(error).rstrip('.')}"]
-    return None, []
+def _with_companions(path: Path, arrays: list[Tensor]) -> list[Tensor]:
+    container = container_for(path)
+    manifest = arrays[0].manifest if arrays else None
+    if container is None or container.holds_many or manifest is None or path.name not in manifest.files:
+        return arrays
+    roles = [role for name in manifest.files if (role := role_of(name)) and companion(path, role).name == name]
+    beside = [replace(open_arrays(companion(path, role))[0], name=role) for role in roles]
+    return [replace(arrays[0], name="images"), *beside]
 
 
-def _in_folder(root: Path, manifest: Manifest, index: int) -> tuple[Manifest | None, list[str]]:
-    name = (manifest.paths or [])[index]
-    if is_unchanged(root / name, manifest.files.get(name, {})):
-        return manifest.of_file(index), []
-    return None, [f"{root / name} has changed since {FOLDER_MANIFEST} was written, so that manifest is not used"]
-
-
-def _for_array(manifest: Manifest | None, array: Tensor, path: Path) -> Manifest | None:
+def _for_array(manifest: Manifest, array: Tensor, role: str) -> Manifest | None:
     """An output's manifest describes its images. Its masks share the names, and its labels the classes."""
-    if manifest is None:
-        return None
-    if path.suffix.lower() in (".npz", ".safetensors"):
-        role = array.name
-    else:
-        role = next((r for r in ("labels", "masks") if path.name.endswith(f".{r}.npy")), "images")
-        role = "images" if manifest_path(path).exists() else role
     if role == "labels" and manifest.recipe:
         return Manifest(None, list(array.shape), array.dtype.name, "flat", classes=manifest.classes)
     if role == "masks":
@@ -206,3 +160,16 @@ def _for_array(manifest: Manifest | None, array: Tensor, path: Path) -> Manifest
     if role not in ("images", "labels"):
         return None
     return manifest if manifest.shape is not None and array.size == math.prod(manifest.shape) else None
+
+
+TENSOR_SUFFIXES = (".npy", ".npz", ".safetensors", ".raw", ".bin")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("holds_tensors", "open_folder"):
+        raise AttributeError(name)
+    return getattr(__import__("imgconv.containers.folders", fromlist=[name]), name)
+
+
+if TYPE_CHECKING:
+    from imgconv.containers.folders import open_folder as open_folder

@@ -1,0 +1,60 @@
+"""`PATH[:KEY][flag=value,...]`: a file, one of its arrays, and reading flags for that file alone."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from imgconv.containers.buffer import BUFFER_FLAGS
+from imgconv.core.errors import UsageError
+from imgconv.core.text import PathLike
+
+
+@dataclass(frozen=True)
+class Address:
+    path: PathLike
+    key: str | None = None
+    flags: dict[str, str] = field(default_factory=dict)
+    """By keyword, so `row-stride` is `row_stride`. The values are still text."""
+
+    @classmethod
+    def parse(cls, given: PathLike, flags: Iterable[str] = BUFFER_FLAGS) -> "Address":
+        """`flags` are the keywords that may stand in the brackets, besides `key`. A file of the whole name wins."""
+        if os.path.exists(given):
+            return cls(given)
+        rest, options = _split_flags(os.fspath(given), ["key", *flags])
+        path, key = _split_key(rest)
+        if key is not None and "key" in options:
+            raise UsageError(f"{given} names an array twice. Give either :KEY or [key=KEY].")
+        if key is None and not options:
+            return cls(given)
+        return cls(path, options.pop("key", key), options)
+
+
+def _split_flags(text: str, flags: list[str]) -> tuple[str, dict[str, str]]:
+    names = "|".join(name.replace("_", "[-_]") for name in flags)
+    start = rf"\s*(?:--)?(?:{names})\s*="
+    found = re.fullmatch(rf"(.+)\[({start}.*)\]", text, re.DOTALL)
+    if found is None:
+        return text, {}
+    options = {}
+    for part in re.split(f",(?={start})", found[2]):
+        name, _, value = part.partition("=")
+        if stray := re.search(r",\s*([a-z_-]+)\s*=", value):
+            raise UsageError(f"{text}: {stray[1]!r} is not a flag for one file here. Those are {_spelt(flags)}.")
+        options[name.strip().removeprefix("--").replace("-", "_")] = value.strip()
+    return found[1], options
+
+
+def _spelt(flags: list[str]) -> str:
+    return ", ".join(sorted({name.replace("_", "-") for name in flags}))
+
+
+def _split_key(text: str) -> tuple[str, str | None]:
+    """A key may hold colons, as TensorFlow's `conv:0` does. Those of `C:\\x` and `s3://x` start none."""
+    if not os.path.exists(text):
+        drive = len(os.path.splitdrive(text)[0])
+        for colon in reversed([found.start() for found in re.finditer(":(?!//)", text)]):
+            if colon >= drive and (text[:colon] == "-" or os.path.exists(text[:colon])):
+                return text[:colon], text[colon + 1 :] or None
+    return text, None

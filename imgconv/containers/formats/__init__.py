@@ -1,0 +1,1 @@
+"""A tensor format to a file, reader and writer together."""

@@ -1,0 +1,57 @@
+"""The tensor formats. Every list of their names or suffixes comes from here."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from imgconv.containers.base import Container
+from imgconv.containers.formats.bare import Bare
+from imgconv.containers.formats.c_header import CHeader
+from imgconv.containers.formats.npy import Npy
+from imgconv.containers.formats.npz import Npz
+from imgconv.containers.formats.safetensors import Safetensors
+from imgconv.containers.formats.shard_index import ShardIndex
+from imgconv.containers.storage import File
+
+NPY, BARE, SHARD_INDEX = Npy(), Bare(), ShardIndex()
+
+# The first that recognises a file reads it, so those with no signature come last.
+CONTAINERS: tuple[Container, ...] = (
+    NPY,
+    Npz(),
+    Safetensors(),
+    BARE,
+    SHARD_INDEX,
+    CHeader(),
+)
+WRITABLE = tuple(container for container in CONTAINERS if container.packer)
+
+
+def suffixes(containers: Iterable[Container] = CONTAINERS) -> tuple[str, ...]:
+    return tuple(suffix for container in containers for suffix in container.suffixes)
+
+
+def container_named(name: str) -> Container:
+    return next(container for container in CONTAINERS if container.name == name)
+
+
+def container_for(path: str | os.PathLike[str]) -> Container | None:
+    """The format that a file's name stands for."""
+    name = os.fspath(path).lower()
+    return next((container for container in CONTAINERS if name.endswith(container.suffixes)), None)
+
+
+def container_of(file: File) -> Container | None:
+    """The format that a file's content is in. None for bare bytes."""
+    return next((container for container in CONTAINERS if container.recognises(file)), None)
+
+
+def companion(path: Path, role: str) -> Path:
+    """Where an output that holds one array keeps another: `x.labels.npy` for `x.raw`."""
+    return path.with_name(f"{path.stem}.{role}{NPY.suffixes[0]}")
+
+
+def role_of(name: str) -> str | None:
+    """`labels` for `x.labels.npy`, or None for a name that no companion has."""
+    role = Path(Path(name).stem).suffix[1:]
+    return role if role and name.endswith(NPY.suffixes) else None
