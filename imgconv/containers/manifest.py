@@ -1,14 +1,16 @@
 """The JSON that describes an output: how it was made, what each sample is, and which files it owns."""
 
+import dataclasses
 import hashlib
 import json
+import math
 import os
 import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -16,16 +18,28 @@ from imgconv.core import choices, layouts
 from imgconv.core.errors import ImgconvError, os_errors
 from imgconv.recipe import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FOLDER_MANIFEST = "imgconv.json"
 INDEX_SUFFIX = ".index.json"
 
-PER_SAMPLE = ("names", "sizes", "scales", "offsets", "whites", "pages", "labels", "image_shapes", "paths")
+PER_SAMPLE = (
+    *("names", "sizes", "scales", "offsets", "whites", "pages", "labels", "image_shapes", "paths"),
+    *("source_bytes", "orientations", "patches", "input_ranges"),
+)
 
 _BLOCKS, _BLOCK_BYTES = 256, 4096
 _SLICE = 10_000
 
 Fingerprint = dict[str, Any]
+
+
+class ArrayInfo(TypedDict):
+    """One of an output's arrays. Where a folder's files differ in type or shape, that one is None."""
+
+    dtype: str | None
+    row_shape: list[int] | None
+    index: str | None
+    """For a ragged array, the array that gives each row's sample."""
 
 
 @dataclass
@@ -50,13 +64,25 @@ class Manifest:
     classes: list[str] | None = None
     skipped: list[dict[str, str]] = field(default_factory=list)
     shard: dict[str, Any] | None = None
+    source_bytes: list[int] | None = None
+    orientations: list[int] | None = None
+    patches: list[Any] | None = None
+    input_ranges: list[Any] | None = None
+    alpha: bool | None = None
+    box_classes: list[str] | None = None
+    target_names: list[str] | None = None
+    split: str | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+    """What a field keeps about itself, under its name."""
+    arrays: dict[str, ArrayInfo] = field(default_factory=dict)
+    """The main one comes first. The writer fills this in, and `files`."""
     files: dict[str, Fingerprint] = field(default_factory=dict)
 
     def text(self) -> Iterator[str]:
         """The JSON in pieces, one key to a line, so that a million names are not held twice."""
         recipe = json.dumps(self.recipe.to_json() if self.recipe else None)
         yield f'{{\n"format_version": {FORMAT_VERSION},\n"recipe": {recipe}'
-        for key in (entry.name for entry in fields(self)[1:]):
+        for key in (entry.name for entry in dataclasses.fields(self)[1:]):
             value = getattr(self, key)
             if isinstance(value, list):
                 yield f',\n"{key}": ['
@@ -77,17 +103,41 @@ class Manifest:
             one.shape = [1, *shape] if layouts.is_batched(self.layout) else list(shape)
         return one
 
+    def of_array(self, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> "Manifest | None":
+        """The manifest as it applies to one array: masks share the images' names, and labels their classes."""
+        if name == "labels" and self.recipe:
+            return Manifest(None, list(shape), dtype.name, "flat", classes=self.classes)
+        if name == "masks":
+            layout = "nhw" if len(shape) == 3 else "ncdhw"
+            return replace(
+                self,
+                recipe=Recipe(color="index", dtype="native", layout=layout),
+                shape=list(shape),
+                dtype=dtype.name,
+                layout=layout,
+                image_shape=[1, *shape[1:]] if len(shape) == 4 else [1, 1, *shape[1:]],
+                whites=[None] * len(self.names),
+                labels=None,
+                classes=None,
+                image_shapes=None,
+                input_ranges=None,
+                alpha=False,
+            )
+        fits = self.shape is not None and math.prod(shape) == math.prod(self.shape)
+        return self if fits and name in ("images", "labels") else None
+
     def class_counts(self) -> dict[str, int] | None:
         if self.labels is None or self.classes is None:
             return None
-        counts = np.bincount(np.array(self.labels, np.int64), minlength=len(self.classes))
+        labels = np.array(self.labels, np.int64)
+        counts = np.bincount(labels[labels >= 0], minlength=len(self.classes))
         return dict(zip(self.classes, counts.tolist(), strict=True))
 
     @classmethod
     def from_json(cls, document: Any, origin: object) -> "Manifest":
         check_version(document, origin)
         try:
-            known = {entry.name: document[entry.name] for entry in fields(cls) if entry.name in document}
+            known = {entry.name: document[entry.name] for entry in dataclasses.fields(cls) if entry.name in document}
             recipe = None if document["recipe"] is None else Recipe(**_inline_bias(document["recipe"]))
             known["recipe"] = recipe
             manifest = cls(**known)
@@ -115,7 +165,7 @@ class Manifest:
             or (_all(self.image_shapes, list, count) and all(_lengths(s, 4) for s in self.image_shapes)),
             "classes": self.classes is None or _all(self.classes, str),
             "labels": self.labels is None
-            or (_all(self.labels, int, count) and all(0 <= label < classes for label in self.labels)),
+            or (_all(self.labels, int, count) and all(-1 <= label < classes for label in self.labels)),
             "skipped": _all(self.skipped, dict) and all({"name", "reason"} <= set(s) for s in self.skipped),
             "shard": isinstance(self.shard, dict | None),
             "files": isinstance(self.files, dict),

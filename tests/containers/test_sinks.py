@@ -48,7 +48,7 @@ def test_manifest_records_how_and_from_what_but_no_path(cli, pets, tmp_path):
     cli("to-npy --size 4 --labels folders -o", tmp_path / "x.npy", tmp_path / "pets")
     record = manifest("x.npy")
     assert (record["format_version"], record["shape"], record["dtype"], record["layout"]) == (
-        1,
+        2,
         [5, 3, 4, 4],
         "float32",
         "nchw",
