@@ -4,7 +4,6 @@ import os
 
 import numpy as np
 
-from imgconv.core.choices import FILTERS
 from imgconv.core.page import Array
 
 try:
@@ -15,29 +14,44 @@ else:
     _asked = os.environ.get("IMGCONV_KERNEL", "").lower()
     PATH = _asked if _asked in ("python", "portable") else "avx2" if _kernel.AVX2 else "portable"
 
+_BLENDED_TYPES = frozenset(map(np.dtype, (np.uint8, np.uint16, np.int16, np.float32)))
+
 
 def describe() -> str:
     return {"python": "Python path", "portable": "native kernel, portable C", "avx2": "native kernel, AVX2"}[PATH]
 
 
-def resize(
-    pixels: Array, scaled: tuple[int, int], box: tuple[int, int, int, int], filter: str, vertical_first: bool
-) -> Array:
-    """The `box` (x, y, width, height) of 8-bit pixels scaled to a width and height."""
-    left, top, width, height = box
-    down, across, step = pixels.strides
-    channels = pixels.shape[2]
-    adjacent = channels == 1 or step == 1
-    if not (adjacent and abs(across) == channels):
-        if adjacent and abs(down) == channels and filter != "cv-linear":
-            # A photo turned on its side: resize it as it lies in memory, and turn the small result.
-            turned = pixels.swapaxes(0, 1)
-            flipped = (top, left, height, width)
-            return resize(turned, (scaled[1], scaled[0]), flipped, filter, not vertical_first).swapaxes(0, 1)
+def blend(pixels: Array, indices: Array, weights: Array, counts: Array, axis: int) -> Array:
+    """One pass of a resize, down axis 0 or across axis 1. `resamplers.taps.Taps` describes the arrays."""
+    if pixels.dtype not in _BLENDED_TYPES or not pixels.flags.aligned:
+        pixels = pixels.astype(np.float32)
+    down, across, _ = pixels.strides
+    packed = pixels.shape[2] * pixels.itemsize
+    # A photo that EXIF turned or mirrored is resized as it lies in memory, and the small result is turned.
+    if not _has_packed_pixels(pixels) or packed not in (abs(down), abs(across)):
         pixels = np.ascontiguousarray(pixels)
-    out = np.empty((height, width, channels), np.uint8)
-    _kernel.resize(pixels, out, scaled, (left, top), FILTERS.index(filter), vertical_first, PATH == "avx2")
+    elif abs(across) != packed:
+        return blend(pixels.swapaxes(0, 1), indices, weights, counts, 1 - axis).swapaxes(0, 1)
+    elif across < 0 and axis == 0:
+        return blend(pixels[:, ::-1], indices, weights, counts, axis)[:, ::-1]
+    elif across < 0:
+        pixels, indices = pixels[:, ::-1], pixels.shape[1] - 1 - indices
+    height, width, channels = pixels.shape
+    shape = (height, len(counts), channels) if axis else (len(counts), width, channels)
+    out = np.empty(shape, np.uint8 if weights.dtype == np.int32 else np.float32)
+    _kernel.blend(pixels, out, (indices, weights, counts), axis == 1, PATH == "avx2")
     return out
+
+
+def interpolate(pixels: Array, across: tuple[Array, ...], down: tuple[Array, ...], dtype: type[np.number]) -> Array:
+    """Bytes resized with taps of two neighbours: to uint8 as OpenCV does it, or to float32 as TensorFlow does."""
+    out = np.empty((len(down[0]), len(across[0]), pixels.shape[2]), dtype)
+    _kernel.interpolate(pixels if _has_packed_pixels(pixels) else np.ascontiguousarray(pixels), out, across, down)
+    return out
+
+
+def _has_packed_pixels(pixels: Array) -> bool:
+    return bool(pixels.shape[2] == 1 or pixels.strides[2] == pixels.itemsize)
 
 
 def look_up(pixels: Array, table: Array, out: Array) -> None:

@@ -9,8 +9,8 @@ from imagecodecs import png_decode
 from support import noise, same
 
 from imgconv.codecs.pages import upright
-from imgconv.core.choices import FILTERS
 from imgconv.core.page import Page
+from imgconv.recipe.filters import FILTERS
 from imgconv.transform import kernel
 from imgconv.transform.resize import resize
 
@@ -22,23 +22,33 @@ def side(rng):
     return int(rng.choice([1, 2, rng.integers(1, 40), rng.integers(1, 150)]))
 
 
-def strided(rng, width, height, channels):
+def samples(rng, shape, dtype):
+    if np.dtype(dtype).kind != "f":
+        return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+    values = rng.normal(0, 100, shape).astype(dtype)
+    values.flat[rng.integers(values.size, size=3)] = [np.nan, np.inf, -0.0]
+    return values
+
+
+def strided(rng, width, height, channels, dtype=np.uint8):
     """Packed, a window of a larger image, gapped, or turned as by an EXIF orientation."""
-    kind, seed = rng.integers(4), int(rng.integers(2**31))
+    kind = rng.integers(4)
     if kind == 1:
-        return noise(width + 3, height + 2, channels, seed)[2:, 3:]
+        return samples(rng, (height + 2, width + 3, channels), dtype)[2:, 3:]
     if kind == 2:
-        return noise(2 * width, 2 * height, channels + 1, seed)[::2, ::2, 1:]
-    pixels = noise(width, height, channels, seed)
+        return samples(rng, (2 * height, 2 * width, channels + 1), dtype)[::2, ::2, 1:]
+    pixels = samples(rng, (height, width, channels), dtype)
     return upright(pixels, int(rng.integers(2, 9))) if kind else pixels
 
 
 @pytest.mark.parametrize("filter", FILTERS)
-@pytest.mark.parametrize("channels", [1, 2, 3, 4])
-def test_kernel_and_python_path_give_the_same_bytes(filter, channels, monkeypatch):
-    rng = np.random.default_rng([channels, FILTERS.index(filter)])
-    for _ in range(60):
-        page = Page.of(strided(rng, side(rng), side(rng), channels), alpha=channels % 2 == 0 and rng.random() < 0.5)
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "int32", "float32", "float64"])
+def test_kernel_and_python_path_give_the_same_bytes(filter, dtype, monkeypatch):
+    rng = np.random.default_rng(list(f"{filter} {dtype}".encode()))
+    for _ in range(120 if dtype == "uint8" else 20):
+        channels = int(rng.integers(1, 6))
+        alpha = channels % 2 == 0 and dtype[0] == "u" and rng.random() < 0.5
+        page = Page.of(strided(rng, side(rng), side(rng), channels, dtype), alpha)
         scaled = (side(rng), side(rng))
         left, top = (int(rng.integers(length)) for length in scaled)
         box = (left, top, int(rng.integers(scaled[0] - left)) + 1, int(rng.integers(scaled[1] - top)) + 1)
@@ -48,7 +58,18 @@ def test_kernel_and_python_path_give_the_same_bytes(filter, channels, monkeypatc
             monkeypatch.setattr(kernel, "PATH", path)
             results.append(resize(page, scaled, box, filter, order).pixels)
         for result in results[1:]:
-            same(result, results[0])
+            np.testing.assert_array_equal(result, results[0], strict=True)
+
+
+def test_samples_that_are_unaligned_or_big_endian_are_resized_like_others():
+    pixels = noise(20, 20, dtype=np.uint16)
+    unaligned = np.frombuffer(b"\0" + pixels.tobytes(), np.uint16, offset=1).reshape(pixels.shape)
+    expected, *others = (
+        resize(Page.of(each), (9, 7), (0, 0, 9, 7), "bilinear", "auto").pixels
+        for each in (pixels, unaligned, pixels.astype(">u2"))
+    )
+    for other in others:
+        same(other, expected)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.float64])
@@ -91,30 +112,46 @@ def bytes_of(*shape):
     return np.zeros(shape, np.uint8)
 
 
+def taps(indices=((0, 1), (2, 3)), counts=(2, 2), dtype=np.int32):
+    """By default, from four samples to two."""
+    return np.array(indices, np.int32), np.ones(np.shape(indices), dtype), np.array(counts, np.int32)
+
+
+def test_the_buffers_that_the_checks_below_start_from_are_accepted():
+    _kernel.blend(bytes_of(2, 4, 3), bytes_of(2, 2, 3), taps(), True, True)
+    _kernel.interpolate(bytes_of(4, 4, 3), bytes_of(2, 2, 3), taps(), taps())
+
+
 @pytest.mark.parametrize(
-    ("source", "target", "scaled", "corner", "filter"),
+    ("source", "target", "across"),
     [
-        (bytes_of(4, 4, 3), bytes_of(2, 2, 1), (2, 2), (0, 0), 0),
-        (bytes_of(4, 4, 3), bytes_of(3, 3, 3), (2, 2), (0, 0), 0),
-        (bytes_of(4, 4, 3), bytes_of(2, 2, 3), (2, 2), (1, 0), 0),
-        (bytes_of(4, 4, 3), bytes_of(2, 2, 3), (2, 2), (0, -1), 0),
-        (bytes_of(4, 4, 3), bytes_of(2, 2, 3), (2**40, 2), (0, 0), 0),
-        (bytes_of(4, 4, 3), bytes_of(2, 2, 3), (2, 2), (0, 0), 7),
-        (bytes_of(0, 4, 3), bytes_of(2, 2, 3), (2, 2), (0, 0), 0),
-        (bytes_of(4, 4), bytes_of(2, 2, 1), (2, 2), (0, 0), 0),
-        (bytes_of(4, 8, 3)[:, ::2], bytes_of(2, 2, 3), (2, 2), (0, 0), 0),
-        (np.zeros((4, 4, 3), np.uint16), bytes_of(2, 2, 3), (2, 2), (0, 0), 0),
-        (bytes_of(4, 4, 3), np.broadcast_to(np.uint8(0), (2, 2, 3)), (2, 2), (0, 0), 0),
+        (bytes_of(2, 4, 3), bytes_of(2, 2, 1), taps()),
+        (bytes_of(2, 4, 3), bytes_of(3, 2, 3), taps()),
+        (bytes_of(2, 4, 3), bytes_of(2, 3, 3), taps()),
+        (bytes_of(2, 3, 3), bytes_of(2, 2, 3), taps()),
+        (bytes_of(2, 4, 3), bytes_of(2, 2, 3), taps(indices=((-1, 0), (2, 3)))),
+        (bytes_of(2, 4, 3), bytes_of(2, 2, 3), taps(counts=(2, 3))),
+        (bytes_of(2, 4, 3), bytes_of(2, 2, 3), taps(dtype=np.int16)),
+        (bytes_of(2, 4, 3), bytes_of(2, 2, 3), taps(dtype=np.float32)),
+        (bytes_of(0, 4, 3), bytes_of(0, 2, 3), taps()),
+        (bytes_of(2, 4), bytes_of(2, 2, 1), taps()),
+        (bytes_of(2, 8, 3)[:, ::2], bytes_of(2, 2, 3), taps()),
+        (np.zeros((2, 4, 3), np.uint16), bytes_of(2, 2, 3), taps()),
+        (np.zeros((2, 4, 3)), np.zeros((2, 2, 3), np.float32), taps(dtype=np.float64)),
+        (bytes_of(2, 4, 3), np.frombuffer(bytes(12), np.uint8).reshape(2, 2, 3), taps()),
     ],
 )
-def test_resize_checks_its_buffers(source, target, scaled, corner, filter):
+def test_blend_checks_its_buffers(source, target, across):
     with pytest.raises(ValueError):
-        _kernel.resize(source, target, scaled, corner, filter, False, True)
+        _kernel.blend(source, target, across, True, True)
 
 
 @pytest.mark.parametrize(
     ("function", "arguments"),
     [
+        ("interpolate", (bytes_of(3, 4, 3), bytes_of(2, 2, 3), taps(), taps())),
+        ("interpolate", (bytes_of(4, 4, 3), bytes_of(2, 2, 3), taps(), taps(((0,), (1,)), (1, 1)))),
+        ("interpolate", (bytes_of(4, 4, 3), bytes_of(2, 2, 3), taps(), taps(dtype=np.float32))),
         ("look_up", (bytes_of(2, 2, 3), bytes_of(2, 256), bytes_of(2, 2, 3))),
         ("look_up", (bytes_of(2, 2, 3), bytes_of(3, 256), bytes_of(2, 1, 3))),
         ("look_up", (bytes_of(2, 2, 3), bytes_of(3, 256), np.zeros((2, 2, 3), np.float32))),

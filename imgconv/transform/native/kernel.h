@@ -1,6 +1,6 @@
-/* The kernel's main job is 8-bit resizing in Pillow's and OpenCV's integer arithmetic.
+/* The kernel's main job is the two passes of a resize, with taps that transform/resamplers/ works out.
  *
- * One routine, `blend`, does the arithmetic of both passes: it mixes whole lines of bytes. The
+ * One routine, `blend`, does the arithmetic of both passes: it mixes whole lines of samples. The
  * vertical pass gives it the image's rows. The horizontal pass first turns a strip of rows on its
  * side, so that each column is a line. Neither needs to know how many channels there are. */
 #ifndef IMGCONV_KERNEL_H
@@ -13,58 +13,71 @@
 #define HAVE_AVX2 1
 #endif
 
-enum { BILINEAR, NEAREST, BICUBIC, LANCZOS, BOX, CV_LINEAR, CV_NEAREST, FILTER_COUNT };
+typedef enum { UINT8, UINT16, INT16, INT32, FLOAT32, FLOAT64, OTHER_TYPE } Type;
+
+static inline ptrdiff_t size_of(Type type) {
+    return type == UINT8 ? 1 : type == UINT16 || type == INT16 ? 2 : type == FLOAT64 ? 8 : 4;
+}
 
 enum {
-    PRECISION = 22, /* weights are fractions of 2^22, as in Pillow */
-    LOW_BITS = 11,  /* AVX2 multiplies 16-bit numbers, so a weight is split in two here */
-    STRIP = 32,     /* rows that the horizontal pass takes at once */
+    PRECISION = 22,   /* integer weights are fractions of 2^22, as in Pillow */
+    LOW_BITS = 11,    /* AVX2 multiplies 16-bit numbers, so such a weight is split in two here */
+    BYTE_STRIP = 32,  /* rows that the horizontal pass takes at once, in integers */
+    FLOAT_STRIP = 16, /* and in floats */
 };
 
 /* Strides are in bytes and may be negative. A pixel's channels are adjacent. */
 typedef struct {
     uint8_t *data;
     ptrdiff_t height, width, channels, row_stride, pixel_stride;
+    Type type;
 } Image;
 
-/* One axis of a resize: `source` samples become `scaled`, of which `kept` from `start` are wanted. */
+/* For each of `length` outputs, a row of `most` indices and weights, of which the first `counts[i]` are used. */
 typedef struct {
-    ptrdiff_t source, scaled, start, kept;
-} Axis;
-
-/* What one output sample reads: `count` neighbours from `first`. */
-typedef struct {
-    ptrdiff_t first, count;
-    int32_t *weights;
-    uint32_t *pairs; /* per two weights: both low halves, then both high halves */
-} Tap;
-
-typedef struct {
-    Tap *taps;
-    ptrdiff_t length;
-    ptrdiff_t low, high; /* together the taps read low..high-1; each `first` counts from `low` */
+    ptrdiff_t length, most;
+    const int32_t *indices, *counts;
+    const char *weights;
+    Type type; /* of the weights, and of the sums */
 } Taps;
 
-/* The inner loops, in a portable and an AVX2 version. */
+/* One output's row of Taps. */
 typedef struct {
-    /* out[i] = the sum over k of weights[k] * in[k * stride + i], rounded and clipped */
-    void (*blend)(uint8_t *out, const uint8_t *in, ptrdiff_t stride, const Tap *tap, ptrdiff_t length);
-    /* lines[i * STRIP + r] = rows[r][i], for i below length */
-    void (*to_lines)(uint8_t *lines, uint8_t *const *rows, ptrdiff_t length);
-    /* rows[r][i] = lines[i * STRIP + r] */
-    void (*to_rows)(uint8_t *const *rows, const uint8_t *lines, ptrdiff_t length);
+    ptrdiff_t count;
+    const int32_t *indices;
+    const void *weights;
+    Type type;
+    const uint32_t *pairs; /* per two integer weights: both low halves, then both high halves */
+} Tap;
+
+/* The inner loops: from bytes to bytes, or from samples of `type` to floats. */
+typedef struct {
+    /* out[i] = the sum over k of weights[k] * line[indices[k]][i]; bytes are rounded and clipped */
+    void (*blend)(void *out, const uint8_t *in, Type type, ptrdiff_t stride, const Tap *tap, ptrdiff_t length);
+    /* lines[i * strip + r] = rows[r][i], for i below length */
+    void (*to_lines)(void *lines, uint8_t *const *rows, Type type, ptrdiff_t length);
+    /* rows[r][i] = lines[i * strip + r] */
+    void (*to_rows)(uint8_t *const *rows, const void *lines, ptrdiff_t length);
+    int strip;
 } Loops;
 
-extern const Loops portable_loops;
+extern const Loops portable_bytes, portable_floats;
 #ifdef HAVE_AVX2
-extern const Loops avx2_loops;
+extern const Loops avx2_bytes, avx2_floats;
 int cpu_has_avx2(void);
+#if defined(_MSC_VER) && !defined(__clang__)
+#define AVX2
+#else
+#define AVX2 __attribute__((target("avx2")))
+#endif
 #endif
 
-/* These return 0, or -1 when memory runs out. free() releases `taps->taps` and all it points to. */
-int make_taps(Taps *taps, int filter, Axis axis, int mirrored);
-int resample(Image in, Image out, Axis x, Axis y, int filter, int vertical_first, const Loops *loops);
-int resample_cv_linear(Image in, Image out, Axis x, Axis y);
+/* One pass. Returns 0, or -1 when memory runs out. */
+int blend_pass(Image in, Image out, Taps taps, int horizontal, const Loops *loops);
+
+/* Both axes of an image of bytes at once, from two neighbours on each. */
+void interpolate_as_opencv(Image in, Image out, Taps across, Taps down);
+void interpolate_as_tensorflow(Image in, Image out, Taps across, Taps down);
 
 /* PNG rows, each led by its filter's number, to pixels of 1 to 4 bytes. Returns -1 for an unknown filter. */
 int unfilter(const uint8_t *in, Image out);

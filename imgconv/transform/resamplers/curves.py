@@ -31,7 +31,8 @@ def _cubic(t: Array) -> Array:
 
 
 def _lanczos(t: Array) -> Array:
-    return np.where((t >= -3) & (t < 3), np.sinc(t) * np.sinc(t / 3), 0)
+    wide = t.astype(np.float64)  # NumPy's float32 sine depends on the CPU
+    return np.where((t >= -3) & (t < 3), np.sinc(wide) * np.sinc(wide / 3), 0).astype(t.dtype)
 
 
 BOX = Curve(_box, 0.5)

@@ -1,8 +1,12 @@
 """OpenCV's `cv2.resize`, as its x86 builds run it."""
 
+from functools import reduce
+from itertools import chain
+
 import numpy as np
 
 from imgconv.core.page import Array
+from imgconv.transform import kernel
 from imgconv.transform.resamplers.base import Axis, Resampler, rounded_to
 from imgconv.transform.resamplers.taps import Taps, cached, convolve, corners, pick, picks
 
@@ -28,6 +32,8 @@ def _linear(pixels: Array, across: Axis, down: Axis, by_area: bool = False) -> A
     is_bytes = pixels.dtype == np.uint8
     columns = _neighbours(across, is_bytes, by_area, flat_at_edges=True)
     rows = _neighbours(down, is_bytes, by_area, flat_at_edges=False)
+    if is_bytes and kernel.PATH != "python":
+        return kernel.interpolate(pixels[rows.span, columns.span], columns.arrays, rows.arrays, np.uint8)
     above, below = rows.weights.T[..., None, None]
     with np.errstate(all="ignore"):
         upper, lower = (
@@ -100,11 +106,26 @@ def _area_taps(axis: Axis) -> Taps:
 def _block_means(pixels: Array, across: Axis, down: Axis) -> Array:
     """INTER_AREA where both sides shrink by a whole factor."""
     width, height = across.source // across.scaled, down.source // down.scaled
-    sums = convolve(pixels, _block_taps(across), _block_taps(down))
+    is_float, channels = pixels.dtype.kind == "f", pixels.shape[2]
+    # OpenCV has a loop of its own for halving, which adds row by row and rounds halves up.
+    halving = (width, height) == (2, 2) and channels in ((1, 4) if is_float else (1, 3, 4))
+    sums_are_exact = not is_float and width * height * 256**pixels.itemsize <= 1 << 24
+    if halving or sums_are_exact:
+        sums = convolve(pixels, _block_taps(across), _block_taps(down))
+    else:
+        blocks = pixels.reshape(down.scaled, height, across.scaled, width, channels)[down.kept, :, across.kept]
+        sums = _sum_by_fours(blocks.transpose(1, 3, 0, 2, 4).astype(np.float32, order="C"))
     means = sums * (np.float32(1) / np.float32(width * height))
-    if (width, height) == (2, 2) and pixels.dtype.kind != "f" and pixels.shape[2] in (1, 3, 4):
-        means = np.floor(means + 0.5)  # this one case rounds halves up
-    return rounded_to(means, pixels.dtype)
+    return rounded_to(np.floor(means + 0.5) if halving and not is_float else means, pixels.dtype)
+
+
+def _sum_by_fours(blocks: Array) -> Array:
+    """Over the first two axes, in the order that gives OpenCV's rounding errors."""
+    cells = blocks.reshape(-1, *blocks.shape[2:])
+    whole = len(cells) // 4 * 4
+    with np.errstate(all="ignore"):
+        fours = cells[0:whole:4] + cells[1:whole:4] + cells[2:whole:4] + cells[3:whole:4]
+        return np.asarray(reduce(np.add, chain(fours, cells[whole:])))
 
 
 @cached

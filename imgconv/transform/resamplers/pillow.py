@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from imgconv.core.page import Array
+from imgconv.transform import kernel
 from imgconv.transform.resamplers import curves
 from imgconv.transform.resamplers.base import Axis, Resampler
 from imgconv.transform.resamplers.curves import Curve
@@ -13,7 +14,7 @@ from imgconv.transform.resamplers.taps import Taps, cached, convolve, pick, pick
 
 def _scale(curve: Curve, method: str, pixels: Array, across: Axis, down: Axis) -> Array:
     is_bytes = pixels.dtype == np.uint8
-    if is_bytes:
+    if is_bytes and kernel.PATH == "python":
         return _through_pillow(pixels, across, down, method)
     return convolve(pixels, _taps(curve, across, is_bytes), _taps(curve, down, is_bytes))
 

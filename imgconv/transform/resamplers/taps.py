@@ -26,6 +26,10 @@ class Taps(NamedTuple):
     weights: Array
     counts: Array
 
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        return self.indices, self.weights, self.counts
+
     @classmethod
     def of(cls, indices: Array, weights: Array, counts: Array | None = None) -> "Taps":
         """From indices into the whole axis, in rising order."""
@@ -62,6 +66,8 @@ def convolve(pixels: Array, across: Taps | slice, down: Taps | slice) -> Array:
 
 
 def _blend(pixels: Array, taps: Taps, axis: int) -> Array:
+    if kernel.PATH != "python":
+        return kernel.blend(pixels, *taps.arrays, axis)
     lines = pixels.swapaxes(0, axis)
     out = np.empty((len(taps.counts), *lines.shape[1:]), np.uint8 if taps.weights.dtype == np.int32 else np.float32)
     step = max(1, _BLOCK // out[:, 0].size)

@@ -3,12 +3,15 @@
 import numpy as np
 
 from imgconv.core.page import Array
+from imgconv.transform import kernel
 from imgconv.transform.resamplers.base import Axis, Resampler
 from imgconv.transform.resamplers.taps import Taps, cached, corners
 
 
 def _bilinear(pixels: Array, across: Axis, down: Axis) -> Array:
     columns, rows = _neighbours(across), _neighbours(down)
+    if pixels.dtype == np.uint8 and kernel.PATH != "python":
+        return kernel.interpolate(pixels[rows.span, columns.span], columns.arrays, rows.arrays, np.float32)
     with np.errstate(all="ignore"):
         upper, lower = (
             left + (right - left) * columns.weights[:, 1, None]

@@ -1,4 +1,4 @@
-/* The inner loops for x86-64 CPUs that have AVX2.
+/* The inner loops for bytes, on x86-64 CPUs that have AVX2.
  * A last step that would pass the end of a row is moved back to overlap the one before it. */
 #include "kernel.h"
 
@@ -7,7 +7,6 @@
 
 #if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>
-#define AVX2
 int cpu_has_avx2(void) {
     int basic[4], extended[4];
     __cpuid(basic, 1);
@@ -15,20 +14,21 @@ int cpu_has_avx2(void) {
     return (basic[2] >> 27 & 1) && (_xgetbv(0) & 6) == 6 && (extended[1] >> 5 & 1);
 }
 #else
-#define AVX2 __attribute__((target("avx2")))
 int cpu_has_avx2(void) { return __builtin_cpu_supports("avx2"); }
 #endif
 
 #define LOAD(address) _mm256_loadu_si256((const __m256i *)(address))
 #define STORE(address, value) _mm256_storeu_si256((__m256i *)(address), value)
 
-AVX2 static void blend(uint8_t *out, const uint8_t *in, ptrdiff_t stride, const Tap *tap, ptrdiff_t length) {
+AVX2 static void blend(void *target, const uint8_t *in, Type type, ptrdiff_t stride, const Tap *tap, ptrdiff_t length) {
+    uint8_t *out = target;
     if (length < 32) {
-        portable_loops.blend(out, in, stride, tap, length);
+        portable_bytes.blend(out, in, type, stride, tap, length);
         return;
     }
     const __m256i zero = _mm256_setzero_si256();
     const ptrdiff_t count = tap->count;
+    const int32_t *indices = tap->indices;
     const uint32_t *pairs = tap->pairs;
     for (ptrdiff_t i = 0; i < length; i += 32) {
         if (i + 32 > length) i = length - 32;
@@ -38,8 +38,8 @@ AVX2 static void blend(uint8_t *out, const uint8_t *in, ptrdiff_t stride, const 
             high[q] = zero;
         }
         for (ptrdiff_t k = 0; k < count; k += 2) {
-            const uint8_t *line = in + k * stride + i;
-            __m256i a = LOAD(line), b = LOAD(k + 1 < count ? line + stride : line);
+            __m256i a = LOAD(in + indices[k] * stride + i);
+            __m256i b = k + 1 < count ? LOAD(in + indices[k + 1] * stride + i) : zero;
             __m256i left = _mm256_unpacklo_epi8(a, b), right = _mm256_unpackhi_epi8(a, b);
             __m256i both[4] = {_mm256_unpacklo_epi8(left, zero), _mm256_unpackhi_epi8(left, zero),
                                _mm256_unpacklo_epi8(right, zero), _mm256_unpackhi_epi8(right, zero)};
@@ -71,9 +71,10 @@ AVX2 static inline void transpose(__m256i *block) {
     riffle(block, other);
 }
 
-AVX2 static void to_lines(uint8_t *lines, uint8_t *const *rows, ptrdiff_t length) {
+AVX2 static void to_lines(void *target, uint8_t *const *rows, Type type, ptrdiff_t length) {
+    uint8_t *lines = target;
     if (length < 16) {
-        portable_loops.to_lines(lines, rows, length);
+        portable_bytes.to_lines(lines, rows, type, length);
         return;
     }
     for (ptrdiff_t i = 0; i < length; i += 16) {
@@ -85,19 +86,20 @@ AVX2 static void to_lines(uint8_t *lines, uint8_t *const *rows, ptrdiff_t length
             block[r] = _mm256_inserti128_si256(_mm256_castsi128_si256(upper), lower, 1);
         }
         transpose(block);
-        for (int c = 0; c < 16; c++) STORE(lines + (i + c) * STRIP, block[c]);
+        for (int c = 0; c < 16; c++) STORE(lines + (i + c) * BYTE_STRIP, block[c]);
     }
 }
 
-AVX2 static void to_rows(uint8_t *const *rows, const uint8_t *lines, ptrdiff_t length) {
+AVX2 static void to_rows(uint8_t *const *rows, const void *source, ptrdiff_t length) {
+    const uint8_t *lines = source;
     if (length < 16) {
-        portable_loops.to_rows(rows, lines, length);
+        portable_bytes.to_rows(rows, lines, length);
         return;
     }
     for (ptrdiff_t i = 0; i < length; i += 16) {
         if (i + 16 > length) i = length - 16;
         __m256i block[16];
-        for (int c = 0; c < 16; c++) block[c] = LOAD(lines + (i + c) * STRIP);
+        for (int c = 0; c < 16; c++) block[c] = LOAD(lines + (i + c) * BYTE_STRIP);
         transpose(block);
         for (int r = 0; r < 16; r++) {
             _mm_storeu_si128((__m128i *)(rows[r] + i), _mm256_castsi256_si128(block[r]));
@@ -106,5 +108,5 @@ AVX2 static void to_rows(uint8_t *const *rows, const uint8_t *lines, ptrdiff_t l
     }
 }
 
-const Loops avx2_loops = {blend, to_lines, to_rows};
+const Loops avx2_bytes = {blend, to_lines, to_rows, BYTE_STRIP};
 #endif
