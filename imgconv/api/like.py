@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from imgconv.containers.manifest import (
     FOLDER_MANIFEST,
@@ -19,6 +19,11 @@ class Like(NamedTuple):
     classes: list[str] | None
     file: Path
     """The file that they were read from."""
+
+
+def resolve_recipe(like: Any, backend: str | None, **fields: Any) -> Like:
+    found = read_like(like)
+    return found._replace(recipe=found.recipe.replace(**fields))
 
 
 def read_like(given: str | os.PathLike[str]) -> Like:

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from imgconv.core.errors import ImageError
 
+ROWS = "rows"
+"""A row for each patch. The samples' rows follow each other, so there is no N axis."""
+
 
 class ImageShape(NamedTuple):
     """The lengths of one sample, whatever order its layout puts them in."""
@@ -18,7 +21,31 @@ class ImageShape(NamedTuple):
         return self.channels * self.depth * self.height * self.width
 
 
+class Patching(NamedTuple):
+    """How an image is cut into rows of patches."""
+
+    side: int
+    merge: int = 1
+    """Patches come in squares of this many by this many, which the model merges into one token."""
+    frames: int = 1
+    """A row holds its patch this many times, as if it were a short video."""
+
+    def shape(self, image: ImageShape) -> tuple[int, int]:
+        block = self.side * self.merge
+        if image.width % block or image.height % block:
+            raise ImageError(
+                f"it would be {image.width}x{image.height}, which --patchify cannot cut into squares of {block}. "
+                f"Add --multiple {block}, or give a --size that is one."
+            )
+        return image.height * image.width // self.side**2, image.channels * self.frames * self.side**2
+
+
 def is_batched(layout: str) -> bool:
+    """Whether one array can hold several samples."""
+    return has_batch_axis(layout) or layout == ROWS
+
+
+def has_batch_axis(layout: str) -> bool:
     return layout[0] == "n" or layout == "flat"
 
 
@@ -45,6 +72,8 @@ def resolve(word: str, rank: int) -> str:
 def sample_shape(layout: str, image: ImageShape) -> tuple[int, ...]:
     """The array shape of one sample, without the N axis."""
     channels, depth, height, width = image
+    if layout == ROWS:
+        raise ImageError("rows of patches can be read only with the recipe that cut them. Give it to --like.")
     if layout == "flat":
         return (image.size,)
     if channels > 1 and "c" not in layout:

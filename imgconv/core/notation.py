@@ -7,7 +7,7 @@ from typing import Any
 
 from imgconv.core.errors import ImgconvError, UsageError
 
-_ALIASES = {"grey": "gray", "jpeg": "jpg", "tif": "tiff"}
+_ALIASES = {"grey": "gray", "centre": "center", "jpeg": "jpg", "tif": "tiff"}
 _SLICE = re.compile(r"(-?[0-9]{1,18})?(:(-?[0-9]{1,18})?(?::([1-9][0-9]{0,17})?)?)?")
 
 

@@ -1,64 +1,50 @@
 """The whole description of image -> tensor."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from functools import partial
+from collections.abc import Mapping
+from functools import wraps
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from imgconv.core import choices, layouts, notation
 from imgconv.core.errors import UsageError
+from imgconv.core.layouts import ImageShape
+from imgconv.recipe.checks import SCALINGS, check
+from imgconv.recipe.fields import DEFAULTS, FLAGS, Fields
+from imgconv.recipe.flag import flag_name
+from imgconv.recipe.parsers import Span
 from imgconv.recipe.presets import PRESETS
+from imgconv.recipe.sizing import Size
 
 if TYPE_CHECKING:
-    from imgconv.recipe.bias import BiasImage
-
-Numbers = tuple[float, ...]
+    from imgconv.core.page import Array
 
 _FULL_RANGES = {"uint8": (0.0, 255.0), "uint16": (0.0, 65535.0), "int8": (-128.0, 127.0)}
+# A way of scaling that is given in `replace`, and the fields of the other ways, which it displaces.
+_DISPLACES = {
+    "shorter": ("resize", "area"),
+    "longer": ("resize", "area"),
+    "resize": ("shorter", "longer", "area"),
+    "area": ("shorter", "longer", "resize", "sizing", "multiple_rounding"),
+}
 
 
-@dataclass(frozen=True, init=False)
-class Recipe:
+class Recipe(Fields):
     """How an image becomes a tensor. Fields are named after the flags of `imgconv to-npy`.
 
     Each takes a Python value or the flag's own text: `size=(640, 480)` or `size="640x480"`.
     `orient=False` and `no_orient=True` both mean `--no-orient`.
     """
 
-    color: str = "rgb"
-    background: tuple[int, int, int] | None = None
-    region: tuple[int, int, int, int] | None = None
-    shorter: int | None = None
-    size: tuple[int, int] | None = None
-    fit: str = "stretch"
-    crop_rounding: str = "even"
-    filter: str = "bilinear"
-    pass_order: str = "auto"
-    pad_value: Numbers = (0.0,)
-    dtype: str = "float32"
-    input_range: tuple[float, float] | None = None
-    range: tuple[float, float] | Literal["native"] | None = None
-    mean: Numbers | None = None
-    std: Numbers | None = None
-    bias: "Numbers | BiasImage | None" = None
-    quantize: tuple[float, int] | None = None
-    layout: str = "nchw"
-    pages: str = "first"
-    page_range: str | None = None
-    channels: str | None = None
-    orient: bool = True
-    icc: bool = False
-    draft: bool = False
+    if not TYPE_CHECKING:  # type checkers and help() see the signature that `Fields` generates
 
-    def __init__(self, **given: Any) -> None:
-        values = _parsed(given)
-        values = _implied(values) | values
-        values["layout"] = layouts.resolve(values["layout"], 5 if _has_planes(values) else 4)
-        for field in fields(self):
-            object.__setattr__(self, field.name, values.get(field.name, field.default))
-        self._check()
+        @wraps(Fields.__init__)
+        def __init__(self, **given):
+            values = _parsed(given)
+            values = DEFAULTS | _implied(values) | values
+            values["layout"] = layouts.resolve(values["layout"], 5 if _has_planes(values) else 4)
+            super().__init__(**values)
+            check(self)
 
     @classmethod
     def preset(cls, name: str, **overrides: Any) -> "Recipe":
@@ -66,28 +52,46 @@ class Recipe:
         return cls(**PRESETS[notation.word("--preset", name, tuple(PRESETS))].fields).replace(**overrides)
 
     @classmethod
-    def like(cls, path: str | os.PathLike[str], **overrides: Any) -> "Recipe":
-        """The recipe of an earlier output, a manifest or a Hugging Face `preprocessor_config.json`."""
-        recipe: Recipe = _api("like").read_like(path).recipe
-        return recipe.replace(**overrides)
+    def like(
+        cls, path: str | os.PathLike[str] | Mapping[str, Any], *, backend: str | None = None, **overrides: Any
+    ) -> "Recipe":
+        """The recipe of an earlier output or of a model, with any field overridden.
+
+        `path` is an output, a manifest, a model's config or folder, `hf:OWNER/NAME[@REVISION]`, or a config as a
+        dict. `backend` is `pil` or `torchvision`: whose arithmetic a transformers config follows.
+        """
+        recipe: Recipe = _api("like").resolve_recipe(like=path, backend=backend, **overrides).recipe
+        return recipe
+
+    def __call__(self, image: Any) -> "Array":
+        """One image's tensor without N, so that a recipe can stand where a dataset takes a transform."""
+        tensor: Array = _api("load").load(image, self)
+        if not layouts.has_batch_axis(self.layout):
+            return tensor
+        if len(tensor) > 1:
+            raise UsageError(f"a recipe's call gives one sample, but this is {len(tensor)}. Use imgconv.load.")
+        return tensor.reshape(tensor.shape[1:])
+
+    def __repr__(self) -> str:
+        return f"Recipe({', '.join(f'{name}={value!r}' for name, value in self._differences().items())})"
 
     def replace(self, **overrides: Any) -> "Recipe":
         """This recipe with some fields changed, as flags change a preset. None changes nothing."""
         changes = _parsed(overrides)
         kept = self._differences()
-        if self.shorter and self.size and "shorter" not in changes:
-            if changes.get("fit", "crop") != "crop":
-                del kept["shorter"]  # it belonged to the way of fitting that is being replaced
-            elif "size" in changes:
-                kept["shorter"] = max(1, self.shorter * max(changes["size"]) // max(self.size))
-        if "shorter" in changes:
-            kept.pop("fit", None)
+        if rescalings := [name for name in _DISPLACES if name in changes]:
+            displaced = {other for name in rescalings for other in _DISPLACES[name] if other in kept}
+            kept = _without(kept, "fit", *displaced, *(["sizing"] if displaced else []))
+        elif self.size and changes.get("fit", "crop") != "crop":
+            kept = _without(kept, *_DISPLACES, "sizing")  # they belonged to the way of fitting that is replaced
+        elif self.size and "size" in changes:
+            kept |= self._scaled_with(max(changes["size"]), max(self.size))
         if "pages" in changes and self.layout in ("nhwc", "ndhwc"):
             kept["layout"] = "channels_last"
         return Recipe(**kept | changes)
 
     @property
-    def bounds(self) -> tuple[float, float] | None:
+    def bounds(self) -> Span | None:
         """The output numbers for black and white, or None where the stored numbers are kept."""
         if self.range is not None:
             return None if isinstance(self.range, str) else self.range
@@ -97,62 +101,73 @@ class Recipe:
             return 0.0, 1.0
         return _FULL_RANGES.get(self.dtype)
 
+    @property
+    def levels(self) -> tuple[Span, ...] | None:
+        """Black and white where `input_range` gives them as numbers: one pair, or one per channel."""
+        given: Any = self.input_range
+        if given is None or isinstance(given, str):
+            return None
+        return tuple(given) if isinstance(given[0], tuple) else (given,)
+
+    @property
+    def percentiles(self) -> Span | None:
+        """The ranks of black and white, where `input_range` gives them as percentiles."""
+        if not isinstance(self.input_range, str) or self.input_range == "window":
+            return None
+        return notation.span("--input-range", self.input_range.replace("p", ""))
+
+    @property
+    def scales_first(self) -> bool:
+        """Whether an image is scaled before it is fitted to `size`."""
+        return any(getattr(self, name) for name in SCALINGS)
+
+    @property
+    def fixed_size(self) -> Size | None:
+        """The width and height of every sample, or None where they depend on the image."""
+        if self.pad_to or not (self.pad_multiple or self.scales_first):
+            return self.pad_to or self.size or self.patch
+        return None if self.pad_multiple else self.size
+
+    def sample_shape(self, image: ImageShape) -> tuple[int, ...]:
+        """The array shape of a sample that holds such an image, without the N axis."""
+        return self.patchify.shape(image) if self.patchify else layouts.sample_shape(self.layout, image)
+
     def to_json(self) -> dict[str, Any]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        if self.bias is not None and not isinstance(self.bias, tuple):
-            values["bias"] = self.bias.to_json()
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+        """Every field as plain data, as a manifest holds it."""
+        return {name: _plain(getattr(self, name)) for name in FLAGS}
 
     def flags(self) -> list[str]:
         """The `to-npy` arguments that spell this recipe out."""
         arguments = []
         for name, value in self._differences().items():
             if isinstance(value, bool):
-                arguments.append(f"--{name}" if value else f"--no-{name}")
+                arguments.append(flag_name(name if value else f"no_{name}"))
             else:
-                arguments += ["--" + name.replace("_", "-"), _spelled(name, value)]
+                arguments += [flag_name(name), _spelled(value, FLAGS[name].metavar or "")]
         return arguments
 
     def _differences(self) -> dict[str, Any]:
         """The fields that differ from what the others imply."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        plain = {field.name: field.default for field in fields(self)} | _implied(values)
+        values = {name: getattr(self, name) for name in FLAGS}
+        plain = DEFAULTS | _implied(values)
         return {name: value for name, value in values.items() if value != plain[name]}
 
-    def _check(self) -> None:
-        if self.fit != "stretch" and not self.size:
-            raise UsageError(f"--fit {self.fit} needs a --size to fit into.")
-        if self.quantize and self.dtype not in choices.INTEGER_DTYPES:
-            raise UsageError("--quantize needs an integer type. Add --dtype int8 or --dtype uint8.")
-        if (self.mean or self.std) and self.dtype.startswith("uint") and not self.quantize:
-            raise UsageError(
-                f"--mean and --std give negative numbers and fractions, which {self.dtype} cannot hold. "
-                "Use a float --dtype, or add --quantize SCALE,ZERO."
-            )
-        if self.dtype == "int8" and self.std and max(self.std) < 1 and not (self.quantize or self.range):
-            raise UsageError("this --std is for values in 0..1, but int8 spans -128..127. Add --quantize SCALE,ZERO.")
-        if self.std and 0 in self.std:
-            raise UsageError("--std cannot be 0: values are divided by it.")
-        if self.color == "index" and (self.background or self.icc):
-            raise UsageError("--color index keeps palette indices, so --background and --icc do not apply.")
-        if self.pages == "depth" and not layouts.has_depth(self.layout) and self.layout != "flat":
-            raise UsageError(f"--pages depth needs a D axis, which {self.layout} lacks. Use --layout ncdhw.")
-        count = {"rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4, "gray": 1, "index": 1}.get(self.color)
-        if count and count > 1 and self.layout in ("nhw", "hw"):
-            raise UsageError(f"--layout {self.layout} holds one channel. Add --color gray.")
-        if count and self.pages != "channels":
-            for name in ("mean", "std", "bias", "pad_value"):
-                value = getattr(self, name)
-                if isinstance(value, tuple) and len(value) not in (1, count):
-                    raise UsageError(
-                        f"--{name.replace('_', '-')} has {len(value)} numbers, but --color {self.color} "
-                        f"has {count}. Give one number, or one per channel."
-                    )
+    def _scaled_with(self, new: int, old: int) -> dict[str, Any]:
+        """The scaling before a crop, changed in proportion to the crop."""
+        lengths = {name: getattr(self, name) for name in ("shorter", "longer")}
+        scaled: dict[str, Any] = {name: max(1, length * new // old) for name, length in lengths.items() if length}
+        if self.resize:
+            scaled["resize"] = [max(1, side * new // old) for side in self.resize]
+        return scaled
 
 
 def _api(module: str) -> Any:
     """Methods that read files are fronts for the API, which lies above this layer. They find it when called."""
     return import_module(f"imgconv.api.{module}")
+
+
+def _without(values: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}
 
 
 def _has_planes(values: dict[str, Any]) -> bool:
@@ -164,8 +179,8 @@ def _implied(values: dict[str, Any]) -> dict[str, Any]:
     own_channels = values.get("channels") or values.get("pages") in ("channels", "axes")
     return {
         "color": "native" if own_channels else "rgb",
-        "fit": "crop" if values.get("shorter") and values.get("size") else "stretch",
-        "layout": "ncdhw" if _has_planes(values) else "nchw",
+        "fit": "crop" if values.get("size") and any(map(values.get, SCALINGS)) else "stretch",
+        "layout": layouts.ROWS if values.get("patchify") else "ncdhw" if _has_planes(values) else "nchw",
     }
 
 
@@ -174,85 +189,24 @@ def _parsed(given: dict[str, Any]) -> dict[str, Any]:
     if values.pop("no_orient", False):
         values["orient"] = False
     for name, value in values.items():
-        if name not in _PARSERS:
-            raise UsageError(f"a recipe has no field {name!r}. Its fields are {', '.join(_PARSERS)}.")
-        values[name] = _PARSERS[name]("--" + name.replace("_", "-"), value)
+        if name not in FLAGS:
+            raise UsageError(f"a recipe has no field {name!r}. Its fields are {', '.join(FLAGS)}.")
+        values[name] = FLAGS[name].parse(flag_name(name), value)
     return values
 
 
-def _spelled(name: str, value: Any) -> str:
-    if name == "size":
-        return str(value[0]) if value[0] == value[1] else f"{value[0]}x{value[1]}"
+def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
-        return notation.spell(value, ":" if name.endswith("range") else ",")
+        return [_plain(part) for part in value]
+    return value.to_json() if hasattr(value, "to_json") else value
+
+
+def _spelled(value: Any, metavar: str) -> str:
+    """A value as its flag takes it. The flag's placeholder, such as WxH or LO:HI, shows the separator."""
+    if metavar == "WxH":
+        return str(value[0]) if value[0] == value[1] else f"{value[0]}x{value[1]}"
+    if isinstance(value, tuple) and isinstance(value[0], tuple):
+        return ",".join(_spelled(pair, metavar) for pair in value)
+    if isinstance(value, tuple | float):
+        return notation.spell(value if isinstance(value, tuple) else [value], ":" if ":" in metavar else ",")
     return str(value) if isinstance(value, str | int) else "BIAS.npy"
-
-
-def _region(flag: str, value: Any) -> tuple[int, ...]:
-    wanted = "X,Y,W,H in whole pixels, with W and H above 0"
-    box = notation.integers(flag, value, wanted, (4,), least=0)
-    if 0 in box[2:]:
-        raise notation.refuse(flag, value, wanted)
-    return box
-
-
-def _pad_value(flag: str, value: Any) -> Numbers:
-    wanted = "a number in 0..255, or one per channel"
-    found = notation.numbers(flag, value, wanted)
-    if not all(0 <= number <= 255 for number in found):
-        raise notation.refuse(flag, value, wanted)
-    return found
-
-
-def _input_range(flag: str, value: Any) -> tuple[float, float]:
-    wanted = "A:B with A below B, such as 0:4095"
-    black, white = notation.span(flag, value, wanted)
-    if black > white:
-        raise notation.refuse(flag, value, wanted)
-    return black, white
-
-
-def _range(flag: str, value: Any) -> object:
-    if isinstance(value, str) and value.strip().lower() == "native":
-        return "native"
-    return notation.span(flag, value, "LO:HI (such as 0:1 or -1:1) or native")
-
-
-def _bias(flag: str, value: Any) -> object:
-    from imgconv.recipe import bias
-
-    return bias.parse(value)
-
-
-def _switch(flag: str, value: Any) -> bool:
-    if value not in (True, False):
-        raise notation.refuse(flag, value, "True or False")
-    return bool(value)
-
-
-_PARSERS: dict[str, Callable[[str, Any], object]] = {
-    "color": partial(notation.word, choices=choices.COLORS),
-    "background": notation.color,
-    "region": _region,
-    "shorter": notation.integer,
-    "size": notation.size,
-    "fit": partial(notation.word, choices=choices.FITS),
-    "crop_rounding": partial(notation.word, choices=choices.CROP_ROUNDINGS),
-    "filter": partial(notation.word, choices=choices.FILTERS),
-    "pass_order": partial(notation.word, choices=choices.PASS_ORDERS),
-    "pad_value": _pad_value,
-    "dtype": partial(notation.word, choices=choices.DTYPES),
-    "input_range": _input_range,
-    "range": _range,
-    "mean": notation.numbers,
-    "std": notation.numbers,
-    "bias": _bias,
-    "quantize": lambda flag, value: notation.quantization(value),
-    "layout": partial(notation.word, choices=choices.LAYOUT_WORDS),
-    "pages": partial(notation.word, choices=choices.PAGES),
-    "page_range": notation.selection,
-    "channels": notation.selection,
-    "orient": _switch,
-    "icc": _switch,
-    "draft": _switch,
-}

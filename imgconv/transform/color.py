@@ -9,21 +9,24 @@ from imgconv.core import notation
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Array, Page
 from imgconv.recipe import Recipe
+from imgconv.transform.levels import Levels, in_stored_units
 
 GRAY_WEIGHTS = (19595 / 65536, 38470 / 65536, 7471 / 65536)  # Pillow's
 
 
-def keep_channels(page: Page, selection: str) -> Page:
+def keep_channels(page: Page, recipe: Recipe) -> Page:
+    """Picked channels are data. The file's alpha stays alpha only where a colour or a background asks for that."""
     count = page.pixels.shape[2]
-    kept = list(notation.select("--channels", selection, count, "channels", ImageError))
-    alpha = page.alpha and len(kept) in (2, 4) and kept[-1] == count - 1
+    kept = list(notation.select("--channels", recipe.channels, count, "channels", ImageError))
+    is_picture = recipe.color != "native" or recipe.background is not None
+    alpha = is_picture and page.alpha and len(kept) in (2, 4) and kept[-1] == count - 1
     return page.holding(page.pixels[..., kept], alpha)
 
 
 def reduce(page: Page, recipe: Recipe, losses: dict[str, int]) -> Page:
     color = recipe.color
     if page.alpha and recipe.background:
-        page = _composite(page, recipe.background, recipe.input_range)
+        page = _composite(page, recipe.background, recipe.levels)
     if color == "native":
         return page
     if page.spare > 0:
@@ -61,6 +64,11 @@ def arrange(page: Page, color: str) -> Array:
     return pixels
 
 
+def has_alpha(page: Page, color: str) -> bool:
+    """Whether the last channel that `arrange` gives is opacity."""
+    return color in ("rgba", "bgra") or (color == "native" and page.alpha)
+
+
 def to_gray(pixels: Array) -> Array:
     if pixels.dtype == np.uint8:
         from PIL import Image
@@ -89,7 +97,7 @@ def _gray_as_indices(page: Page) -> Page:
     return page.holding(page.pixels[..., :1], False)
 
 
-def _composite(page: Page, background: tuple[int, int, int], levels: tuple[float, float] | None) -> Page:
+def _composite(page: Page, background: tuple[int, int, int], levels: Levels | None) -> Page:
     pixels = page.pixels
     if page.white is None:
         raise ImageError(f"its {page.stored} alpha has no number for opaque, so --background cannot apply.")
@@ -101,8 +109,8 @@ def _composite(page: Page, background: tuple[int, int, int], levels: tuple[float
         flat = Image.alpha_composite(Image.new("RGBA", image.size, background), image)
         return page.holding(_without_alpha(np.asarray(flat)[..., : 2 if stays_gray else 4]), False)
     kind = _working_type(pixels)
-    black, white = levels or (0.0, page.white)
-    behind = (black + np.array(background[: 1 if stays_gray else 3]) * (white - black) / 255).astype(kind)
+    shown = 1 if stays_gray else 3
+    behind = in_stored_units(np.array(background[:shown]), (levels or ((0.0, page.white),))[:shown]).astype(kind)
     opacity = pixels[..., -1:].astype(kind) / kind(page.white)
     colors = pixels[..., :-1].astype(kind)
     return page.holding((colors if page.premultiplied else colors * opacity) + behind * (1 - opacity), False)

@@ -1,4 +1,4 @@
-"""The values step, stored numbers -> output numbers, and its inverse."""
+"""The values step, stored numbers -> output numbers."""
 
 from typing import Any
 
@@ -11,31 +11,30 @@ from imgconv.core.page import Array, dtype_named, is_float
 from imgconv.recipe import Recipe
 from imgconv.recipe.bias import BiasImage
 from imgconv.transform import kernel
+from imgconv.transform.levels import Levels, blacks_and_whites
 
 _BLOCK = 1 << 18  # values worked on at once, so that a huge image needs no huge temporaries
 
 
 class Values:
-    """The step for one recipe and one kind of image: its stored type, its white and its channel count."""
+    """The step for one recipe and one kind of image. `levels` are what `--input-range` means for that image."""
 
-    def __init__(self, recipe: Recipe, stored: np.dtype[Any], white: float | None, channels: int) -> None:
+    def __init__(
+        self, recipe: Recipe, stored: np.dtype[Any], white: float | None, channels: int, levels: Levels | None
+    ) -> None:
         self.recipe = recipe
         self.dtype = stored if recipe.dtype == "native" else dtype_named(recipe.dtype)
         if self.dtype.kind == "u" and (recipe.mean or recipe.std) and not recipe.quantize:
             raise ImageError(f"it is {stored}, which cannot hold the result of --mean and --std. Set --dtype.")
         narrow = np.can_cast(stored, np.float32) and np.can_cast(self.dtype, np.float32)
         self.work: Any = np.float32 if narrow else np.float64
-        self.levels = recipe.input_range or (None if white is None else (0.0, white))
-        self.mean = per_channel("--mean", recipe.mean, channels, self.work)
-        self.std = per_channel("--std", recipe.std, channels, self.work)
-        bias = None if isinstance(recipe.bias, BiasImage) else recipe.bias
-        self.bias = per_channel("--bias", bias, channels, self.work)
+        self.levels = levels or (None if white is None else ((0.0, white),))
+        self.limits = levels and [end.astype(self.work) for end in blacks_and_whites(levels, channels)]
+        self.steps = self._linear_steps(channels)
+        self.bias = per_channel("--bias", recipe.bias, channels, self.work) if isinstance(recipe.bias, tuple) else None
         self.always = self._standing_losses(stored)
         self.checks_finite = stored.kind == "f"
-        rescales = self.levels and recipe.bounds and self.levels != recipe.bounds
-        self.keeps_numbers = not (
-            rescales or recipe.input_range or recipe.mean or recipe.std or recipe.bias or recipe.quantize
-        )
+        self.keeps_numbers = not (self.steps or levels or recipe.bias or recipe.quantize)
         self.table: Array | None = None
         if stored == np.uint8 and not isinstance(recipe.bias, BiasImage):
             found: dict[str, int] = {}
@@ -54,7 +53,7 @@ class Values:
         rows, width, channels = pixels.shape
         out = np.empty((rows, width, channels) if last else (channels, rows, width), self.dtype)
         target = out if last else out.transpose(1, 2, 0)
-        if self.table is not None:
+        if self.table is not None and pixels.dtype == np.uint8:
             kernel.look_up(pixels, self.table, target)
             return out
         field = bias_field(self.recipe, image)
@@ -64,32 +63,49 @@ class Values:
             target[top : top + step] = self._convert(pixels[top : top + step], bias, losses)
         return out
 
+    def _linear_steps(self, channels: int) -> list[tuple[np.ufunc, Array]]:
+        """The range, mean, std and divisor as operations in order. Each framework's order gives its last bit."""
+        recipe, work = self.recipe, self.work
+        mean, std, divisor = (
+            per_channel(flag, numbers, channels, work) if numbers else None
+            for flag, numbers in (("--mean", recipe.mean), ("--std", recipe.std), ("--divisor", recipe.divisor))
+        )
+        steps: list[tuple[np.ufunc, Any]] = []
+        if self.levels and recipe.bounds and self.levels != (recipe.bounds,):
+            (black, white), (low, high) = blacks_and_whites(self.levels, channels), recipe.bounds
+            span = np.where(white == black, 1, white - black)  # the percentiles of a flat channel are equal
+            with np.errstate(over="ignore"):
+                unit, factor = (span / (high - low)).astype(work), (high - low) / span
+                steps.append((np.subtract, black.astype(work)))
+            if recipe.arithmetic == "fused" and mean is not None and std is not None:
+                mean, std = (mean - work(low)) * unit, std * unit
+            elif recipe.arithmetic == "divide":
+                steps += [(np.divide, unit), (np.add, work(low))]
+            else:
+                wide = recipe.arithmetic == "multiply64"
+                steps += [(np.multiply, factor if wide else factor.astype(work)), (np.add, work(low))]
+        steps += [(np.subtract, mean), (np.divide, std), (np.divide, divisor)]
+        return [(operation, operand) for operation, operand in steps if operand is not None]
+
     def _convert(self, pixels: Array, bias: Array | None, losses: dict[str, int]) -> Array:
         recipe, work = self.recipe, self.work
         if self.keeps_numbers and pixels.dtype.kind != "f" and not is_float(self.dtype):
             return _saturate(pixels, self.dtype, losses)
         with np.errstate(all="ignore"):
             values = pixels.astype(work)
-            if recipe.input_range:
-                black, white = map(work, recipe.input_range)
+            if self.limits:
+                black, white = self.limits
                 _count(losses, "clipped", (values < black) | (values > white))
                 np.clip(values, black, white, out=values)
-            if self.levels and recipe.bounds and self.levels != recipe.bounds:
-                (black, white), (low, high) = self.levels, recipe.bounds
-                values -= work(black)
-                values /= work((white - black) / (high - low))
-                values += work(low)
-            if self.mean is not None:
-                values -= self.mean
-            if self.std is not None:
-                values /= self.std
+            for operation, operand in self.steps:
+                operation(values, operand, out=values)
             if bias is not None:
                 values += bias
             if is_float(self.dtype):
                 return self._as_float(values, losses)
             if recipe.quantize:
                 values /= work(recipe.quantize[0])
-            np.rint(values, out=values)
+            values = _rounded(values, recipe.rounding)
             if _count(losses, "nan", np.isnan(values)):
                 values[np.isnan(values)] = 0
             if recipe.quantize:
@@ -126,6 +142,13 @@ def _count(losses: dict[str, int], kind: str, where: Array) -> int:
     return count
 
 
+def _rounded(values: Array, halves: str) -> Array:
+    if halves == "even":
+        return np.rint(values, out=values)
+    whole = np.trunc(values)  # adding a half first would round the float just below it up
+    return np.where(np.abs(values - whole) >= 0.5, whole + np.sign(values), whole)
+
+
 def _saturate(values: Array, dtype: np.dtype[Any], losses: dict[str, int]) -> Array:
     limits = np.iinfo(dtype)
     if values.dtype.kind == "f":  # a float cannot hold 2^63 - 1, so the test is against the first number too large
@@ -140,9 +163,7 @@ def _saturate(values: Array, dtype: np.dtype[Any], losses: dict[str, int]) -> Ar
     return out
 
 
-def per_channel(flag: str, numbers: tuple[float, ...] | None, channels: int, dtype: Any) -> Array | None:
-    if numbers is None:
-        return None
+def per_channel(flag: str, numbers: tuple[float, ...], channels: int, dtype: Any) -> Array:
     if len(numbers) not in (1, channels):
         raise ImageError(f"it has {channels} channels, but {flag} has {len(numbers)} numbers.")
     with np.errstate(over="ignore"):
