@@ -30,6 +30,10 @@ class Wanted(NamedTuple):
     """Which size of a pyramid, from 0 for the largest."""
     native: bool = False
     """Leave a DICOM's numbers as they are, even where low means white."""
+    every_channel: bool = True
+    """Give all stored channels, even where that makes alpha one band among others."""
+    fills_nodata: bool = False
+    """Whether no-data pixels will be replaced, so that they need no note."""
     window: Window | None = None
     """The stored pixels to give. `read_page` sets it, and only for a `windowed` file."""
 
@@ -51,7 +55,7 @@ class ImageFile:
     profile: bytes | None = None
     windowed = False
     """Whether a part can be read without decoding the whole."""
-    losses: tuple[str, ...] = ()
+    losses: frozenset[str] = frozenset()
     """What decoding changed or left out, as keys of `losses.SENTENCES`."""
     mode: str | None = None
     """How colour is stored, where the decoded channels do not show it: palette or CMYK."""
@@ -68,7 +72,7 @@ class ImageFile:
             raise ImageError(f"it has no pyramid, so there is no --level {level}.")
 
     def note(self, loss: str) -> None:
-        self.losses += (loss,)
+        self.losses |= {loss}
 
     def decode(self, wanted: Wanted) -> Page:
         """The current page at its full depth, in its stored orientation."""
@@ -93,45 +97,3 @@ def undecodable(format: str, error: Exception) -> ImageError:
     if isinstance(error, struct.error | EOFError) or re.search("(?i)truncated|too small", str(error)):
         return ImageError(TRUNCATED)
     return ImageError(f"it is a damaged or unsupported {format} file ({str(error).strip() or repr(error)}).")
-
-
-def exif_orientation(tiff: bytes) -> int | None:
-    """The orientation tag of an EXIF block. As in viewers, a damaged block counts as no tag."""
-    tiff = tiff.removeprefix(b"Exif\0\0")
-    order = "<" if tiff[:2] == b"II" else ">"
-    try:
-        (start,) = struct.unpack_from(order + "I", tiff, 4)
-        (count,) = struct.unpack_from(order + "H", tiff, start)
-        for entry in range(start + 2, start + 2 + 12 * count, 12):
-            tag, kind = struct.unpack_from(order + "HH", tiff, entry)
-            if tag == 274:
-                code = {3: "H", 8: "H", 4: "I", 9: "I"}.get(kind, "B")
-                return valid_orientation(struct.unpack_from(order + code, tiff, entry + 8)[0])
-    except struct.error:
-        pass
-    return None
-
-
-def xmp_orientation(packet: bytes) -> int | None:
-    """Pillow's second choice, where EXIF has no tag."""
-    found = re.search(rb'tiff:Orientation(?:="|>)([1-8])', packet)
-    return int(found[1]) if found else None
-
-
-def valid_orientation(value: object) -> int:
-    return int(value) if isinstance(value, int) and 1 <= value <= 8 else 1
-
-
-def stretch(samples: Array, top: int) -> Array:
-    """Samples of 0..top over the whole of uint8, or of uint16 where top needs it, rounded."""
-    dtype = np.uint8 if top < 256 else np.uint16
-    full = int(np.iinfo(dtype).max)
-    if top == full:
-        return samples.astype(dtype, copy=False)
-    return np.asarray(np.rint(np.arange(top + 1) * full / top).astype(dtype)[samples])
-
-
-def cmyk_to_rgb(inks: Array, white: int) -> Array:
-    """(white - C) * (white - K) / white, rounded, as in Pillow."""
-    paper = white - inks.astype(np.uint32)
-    return np.asarray((paper[..., :3] * paper[..., 3:4] + white // 2) // white, inks.dtype)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import imagecodecs
 import numpy as np
 
-from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted, exif_orientation, xmp_orientation
+from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted
+from imgconv.codecs.orientation import exif_orientation, xmp_orientation
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Page
 

@@ -4,7 +4,8 @@ import struct
 
 import imagecodecs
 
-from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted, cmyk_to_rgb, stretch
+from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted
+from imgconv.codecs.samples import cmyk_to_rgb, stretch
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Page
 

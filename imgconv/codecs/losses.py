@@ -6,4 +6,8 @@ SENTENCES = {
     "axes": ("file", "{} with ImageJ or OME axes ({}); --pages axes follows them"),
     "series": ("file", "read only the first series of {} ({}); --pages all reads every page"),
     "layers": ("image", "read only the colour and alpha channels of {} ({})"),
+    "extras": ("image", "left out the channels beside the colour and alpha of {} ({}); --color native keeps them"),
+    "stack": ("file", "found fewer pages in {} than the header counts ({})"),
+    "lookup": ("image", "applied ImageJ's display colours to {} ({}); --color index keeps the stored numbers"),
+    "nodata": ("image", "took the no-data pixels of {} as real values ({}); --nodata nan or --nodata N replaces them"),
 }

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from imgconv.codecs.base import ImageFile, Wanted, Window, undecodable
+from imgconv.codecs.orientation import as_stored, upright
 from imgconv.core import notation
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Array, Page
@@ -28,7 +29,14 @@ class Group(NamedTuple):
 
 
 def wanted_by(recipe: Recipe, max_pixels: int) -> Wanted:
-    return Wanted(max_pixels, recipe.color == "index", recipe.orient, recipe.icc, native=recipe.color == "native")
+    return Wanted(
+        max_pixels,
+        indices=recipe.color == "index",
+        orient=recipe.orient,
+        icc=recipe.icc,
+        native=recipe.color == "native",
+        every_channel=recipe.color == "native" or bool(recipe.channels),
+    )
 
 
 def page_size(file: ImageFile, index: int, wanted: Wanted) -> tuple[int, int]:
@@ -50,7 +58,7 @@ def read_page(
         raise ImageError("it is {}x{}, so --region {},{},{},{} reaches outside it.".format(*size, *window))
     if window and file.windowed:
         turn = file.orientation if wanted.orient else 1
-        wanted, window = wanted._replace(window=_as_stored(window, size, turn)), None
+        wanted, window = wanted._replace(window=as_stored(window, size, turn)), None
     check_size(file, wanted.max_pixels, wanted.window)
     try:
         page = file.decode(wanted)
@@ -69,7 +77,9 @@ def read_page(
         losses[loss] = 1
     if window:
         left, top, width, height = window
-        return page.holding(page.pixels[top : top + height, left : left + width], page.alpha)
+        page = page.holding(page.pixels[top : top + height, left : left + width], page.alpha)
+    if page.nodata is not None and not (wanted.fills_nodata or wanted.indices) and _holds(page.pixels, page.nodata):
+        losses["nodata"] = 1
     return page
 
 
@@ -85,23 +95,8 @@ def check_size(file: ImageFile, max_pixels: int, window: Window | None = None) -
         )
 
 
-def _as_stored(window: Window, size: tuple[int, int], orientation: int) -> Window:
-    """Where a window of the upright page lies in the stored one: the steps of `upright`, backwards."""
-    left, top, width, height = window
-    if orientation in (3, 4, 7, 8):
-        top = size[1] - top - height
-    if orientation in (2, 3, 6, 7):
-        left = size[0] - left - width
-    return (top, left, height, width) if orientation > 4 else (left, top, width, height)
-
-
-def upright(pixels: Array, orientation: int) -> Array:
-    """A view that undoes an EXIF or TIFF orientation."""
-    if orientation > 4:
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
+def _holds(pixels: Array, value: float) -> bool:
+    return bool((np.isnan(pixels) if np.isnan(value) else pixels == value).any())
 
 
 def groups(file: ImageFile, recipe: Recipe, wanted: Wanted, losses: dict[str, int]) -> Iterator[Group]:

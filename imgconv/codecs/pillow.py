@@ -9,7 +9,8 @@ import numpy as np
 import PIL
 from PIL import Image
 
-from imgconv.codecs.base import ImageFile, Wanted, exif_orientation, xmp_orientation
+from imgconv.codecs.base import ImageFile, Wanted
+from imgconv.codecs.orientation import exif_orientation, xmp_orientation
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Page
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import imagecodecs
 
-from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted, exif_orientation
+from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted
+from imgconv.codecs.orientation import exif_orientation
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Array, Page
 from imgconv.transform import kernel

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted, stretch
+from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted
+from imgconv.codecs.samples import stretch
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Array, Page
 

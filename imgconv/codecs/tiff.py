@@ -1,29 +1,24 @@
-"""TIFF, with ImageJ and OME stacks. tifffile gives the stored samples; their meaning is worked out here."""
+"""TIFF's pages: stacks, ImageJ and OME axes, and pyramids. tifffile parses the directories."""
 
 import io
+import json
 import math
+from functools import cached_property
 from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, PHOTOMETRIC
 
-from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted, cmyk_to_rgb, stretch, valid_orientation
+from imgconv.codecs import orientation, tiff_colors
+from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted
+from imgconv.codecs.tiff_segments import read_samples, segment_size
+from imgconv.core.choices import MAX_PIXELS
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Array, Page
 
-_JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _PREVIEW_OR_MASK = 0b101
-_COLORS = {
-    PHOTOMETRIC.MINISWHITE: 1,
-    PHOTOMETRIC.MINISBLACK: 1,
-    PHOTOMETRIC.PALETTE: 1,
-    PHOTOMETRIC.MASK: 1,
-    PHOTOMETRIC.CFA: 1,
-    PHOTOMETRIC.RGB: 3,
-    PHOTOMETRIC.YCBCR: 3,
-    PHOTOMETRIC.SEPARATED: 4,
-}
+_XMP, _GDAL_NODATA = 700, 42113
 
 
 class Tiff(ImageFile):
@@ -34,27 +29,16 @@ class Tiff(ImageFile):
         self.stream = io.BytesIO(data) if isinstance(data, bytes) else data
         self.file: Any = tifffile.TiffFile(self.stream)
         self.named_axes = bool(self.file.is_imagej or self.file.is_ome)
-        self.indices: range | list[int] = range(len(self.file.pages))
         self._check_chain()
-        self.packed = False
-        if self.named_axes and len(self.indices) == 1:
-            # Past 4 GB, ImageJ writes one directory and puts the other planes straight after the first.
-            series = self.file.series[0]
-            planes = series.size // self.file.pages.first.size
-            if planes > 1 and series.dataoffset is not None:
-                self.packed, self.indices = True, range(planes)
-            elif (self.file.imagej_metadata or {}).get("images", 1) > 1:
-                raise ImageError(TRUNCATED)
-        elif not self.named_axes and len(self.indices) > 1:
-            whole = [i for i in self.indices if not self.file.pages[i].aspage().subfiletype & _PREVIEW_OR_MASK]
-            self.indices = whole or self.indices
-        self.pages = len(self.indices)
+        self.places = self._places()
+        """Each page's directory, and its place among the planes behind that directory."""
+        self.pages = len(self.places)
         self.index = -1
         self.seek(0)
 
     def _check_chain(self) -> None:
         """tifffile only logs a link to a page that is not there, and the pages after it would vanish."""
-        if not self.indices:
+        if not len(self.file.pages):
             raise ImageError(TRUNCATED)
         handle = self.file.filehandle
         handle.seek(self.file.pages.next_page_offset)
@@ -62,109 +46,130 @@ class Tiff(ImageFile):
         if link >= handle.size - 2:
             raise ImageError(TRUNCATED)
 
+    def _places(self) -> list[tuple[int, int]]:
+        directories = self.file.pages
+        if self.named_axes and len(directories) > 1 and not directories.first.is_volumetric:
+            if (self.file.imagej_metadata or {}).get("images", 1) > len(directories) * directories.first.shaped[0]:
+                self.note("stack")
+            return [(number, 0) for number in range(len(directories))]
+        places: list[tuple[int, int]] = []
+        previews: list[tuple[int, int]] = []
+        for number in range(len(directories)):
+            page = directories[number].aspage()
+            planes = [(number, plane) for plane in range(self._planes_behind(page))]
+            (previews if page.subfiletype & _PREVIEW_OR_MASK else places).extend(planes)
+        return places or previews
+
+    def _planes_behind(self, page: Any) -> int:
+        """ImageJ past 4 GB, MetaMorph and tifffile write one directory, then a whole stack's planes in a row."""
+        claimed = 1
+        if page.is_stk:
+            claimed = self.file.stk_metadata["NumberPlanes"]
+        elif page.is_imagej:
+            imagej = self.file.imagej_metadata or {}
+            claimed = imagej.get("frames", 1) * imagej.get("slices", 1)
+            if page.shaped[0] == 1:  # Bio-Formats counts separate samples among the images
+                claimed = max(claimed, imagej.get("images", 1))
+        elif page.is_shaped and '"truncated": true' in page.shaped_description:
+            claimed = math.prod(json.loads(page.shaped_description)["shape"]) // page.size
+        if claimed > 1:
+            spare = self.file.filehandle.size - page.dataoffsets[0] - page.nbytes
+            if not page.is_final or page.offset > page.dataoffsets[0] or not spare:
+                self.note("stack")  # a tool saved one plane, and kept the stack's description
+                claimed = 1
+            elif spare < (claimed - 1) * max(page.nbytes, 1):
+                raise ImageError(TRUNCATED)
+        if page.imagedepth > self.file.filehandle.size:
+            raise ValueError(f"its header gives a depth of {page.imagedepth}")
+        return int(claimed * page.imagedepth)
+
     def seek(self, index: int) -> None:
         if index == self.index:
             return
-        self.index = index
-        page = self.page = self.file.pages[0 if self.packed else self.indices[index]].aspage()
-        if page.dtype is None or page.dtype.kind not in "buif" or page.imagedepth > 1:
-            raise ImageError("it holds complex numbers, tiled volumes or samples of mixed sizes.")
+        self.index, self.level = index, 0
+        directory, self.plane = self.places[index]
+        self.largest = page = self.file.pages[directory].aspage()
+        if orientation.TAG in page.tags or not isinstance(xmp := page.tags.valueof(_XMP), bytes):
+            self.orientation = orientation.valid_orientation(page.tags.valueof(orientation.TAG))
+        else:
+            self.orientation = orientation.xmp_orientation(xmp) or 1
+        self.profile = page.iccprofile
+        self.mode = {PHOTOMETRIC.PALETTE: "palette", PHOTOMETRIC.SEPARATED: "CMYK"}.get(page.photometric)
+        self._show(page)
+
+    def seek_level(self, level: int) -> None:
+        if level == self.level:
+            return
+        pyramid = self._pyramids.get(self.largest.offset, [self.largest])
+        if len(pyramid) == 1:
+            super().seek_level(level)
+        if level >= len(pyramid):
+            raise ImageError(f"its pyramid has levels 0 to {len(pyramid) - 1}, so there is no --level {level}.")
+        self._show(pyramid[level].aspage())
+        self.level = level
+
+    @cached_property
+    def _pyramids(self) -> dict[int, list[Any]]:
+        """Each page's levels, the largest first, by the offset of its directory."""
+        return {
+            pyramid[0].offset: list(pyramid)
+            for series in self.file.series
+            for pyramid in zip(*series.levels, strict=False)
+            if all(page is not None and page.parent is self.file for page in pyramid)
+        }
+
+    def _show(self, page: Any) -> None:
+        if page.dtype is None or page.dtype.kind not in "buif":
+            raise ImageError("it holds complex numbers, or samples of mixed sizes.")
+        if page.photometric == PHOTOMETRIC.YCBCR and page.samplesperpixel == 1:  # luma alone
+            page.photometric, page.subsampling = PHOTOMETRIC.MINISBLACK, None
+        self.page = page
         self.width, self.height = page.imagewidth, page.imagelength
         self.pixel_bytes = 2 * max(3, page.samplesperpixel) * page.dtype.itemsize
-        self.orientation = valid_orientation(page.tags.valueof(274))
-        self.profile = page.tags.valueof(34675)
-        self.mode = {PHOTOMETRIC.PALETTE: "palette", PHOTOMETRIC.SEPARATED: "CMYK"}.get(page.photometric)
+        across, down = segment_size(page)
+        self.windowed = (across < self.width or down < self.height) and not _needs_libtiff(page)
 
     def decode(self, wanted: Wanted) -> Page:
-        page, kind = self.page, self.page.photometric
-        if kind not in _COLORS:
-            raise ImageError(f"its colours are {getattr(kind, 'name', kind)}. Save it as RGB or grey.")
-        ends = (start + size for start, size in zip(page.dataoffsets, page.databytecounts, strict=True))
-        if max(ends, default=math.inf) > self.file.filehandle.size:
-            raise ImageError(TRUNCATED)
-        if page.compression == COMPRESSION.OJPEG or (kind == PHOTOMETRIC.YCBCR and page.compression not in _JPEGS):
-            return self._through_pillow(wanted)
-        samples = self._samples()
-        # Packed 5-6-5 samples have a tuple here, and tifffile has already stretched them.
-        bits = page.bitspersample if isinstance(page.bitspersample, int) else 8
-        if kind == PHOTOMETRIC.PALETTE and not wanted.indices:
-            return self._from_palette(samples)
-        if bits < 8 and samples.dtype.kind == "u" and not wanted.indices:
-            samples, bits = stretch(samples, 2**bits - 1), 8
-        colors = _COLORS[kind]
-        extras = samples.shape[2] - colors
-        # As in Pillow, an extra sample with no tag is alpha, and one tagged as unspecified is not.
-        named = page.extrasamples[0] if page.extrasamples else EXTRASAMPLE.UNASSALPHA
-        result = Page.of(samples, extras == 1 and named != EXTRASAMPLE.UNSPECIFIED, bits)
-        result.spare = extras if colors > 1 and not result.alpha else 0
-        if kind == PHOTOMETRIC.MINISWHITE and not wanted.indices:
-            gray = samples[..., 0]
-            samples[..., 0] = ~gray if result.white is None else samples.dtype.type(result.white) - gray
-        if result.alpha and named == EXTRASAMPLE.ASSOCALPHA:
-            _unassociate(result)
-        if kind == PHOTOMETRIC.SEPARATED and extras >= 0:
-            rgb = self._from_inks(samples[..., :4], result.white, wanted)
-            result.pixels = np.concatenate([rgb, samples[..., 4:]], axis=2)
+        page = self.page
+        kind = tiff_colors.photometric(page, wanted)
+        if _needs_libtiff(page):
+            return self._through_libtiff()
+        if math.prod(segment_size(page)) > max(wanted.max_pixels, MAX_PIXELS):
+            raise ImageError("each of its strips or tiles is past the limit of pixels. --max-pixels raises it.")
+        samples = read_samples(page, self.plane, wanted.window or (0, 0, self.width, self.height))
+        result = tiff_colors.interpret(samples, page, kind, wanted)
+        if result.alpha and page.samplesperpixel > result.pixels.shape[2] + (kind == PHOTOMETRIC.SEPARATED):
+            self.note("extras")
+        if kind == PHOTOMETRIC.PALETTE and self.file.is_imagej and not wanted.indices:
+            self.note("lookup")
+        marker = self.largest.tags.valueof(_GDAL_NODATA)
+        if isinstance(marker, str) and kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
+            result.nodata = tiff_colors.nodata(marker, result.stored)
         return result
 
-    def _samples(self) -> Array:
+    def _through_libtiff(self) -> Page:
+        from imagecodecs import tiff_decode
+
         page = self.page
-        if self.packed:
-            start = self.file.series[0].dataoffset + self.index * page.nbytes
-            if start + page.nbytes > self.file.filehandle.size:
-                raise ImageError(TRUNCATED)
-            self.file.filehandle.seek(start)
-            stored = self.file.filehandle.read_array(self.file.byteorder + page.dtype.char, page.size)
-            stored = stored.reshape(page.shaped)
-        else:
-            stored = page.asarray(squeeze=False, maxworkers=1)
-        planes, _, height, width, samples = stored.shape
-        pixels: Array = stored[:, 0].transpose(1, 2, 0, 3).reshape(height, width, planes * samples)
-        if pixels.dtype == bool:
-            return pixels.astype(np.uint8)
-        return pixels.astype(np.float32) if pixels.dtype == np.float16 else pixels
-
-    def _from_palette(self, samples: Array) -> Page:
-        colors = self.page.colormap.T
-        # The format asks for 16-bit entries, but some writers put 8-bit numbers in them.
-        table = (colors >> 8 if colors.max() > 255 else colors).astype(np.uint8)
-        rgb = table[samples[..., 0]]
-        with_alpha = samples.shape[2] == 2 and samples.dtype == np.uint8
-        return Page.of(np.concatenate([rgb, samples[..., 1:]], axis=2) if with_alpha else rgb)
-
-    def _from_inks(self, inks: Array, white: float | None, wanted: Wanted) -> Array:
-        if inks.dtype.kind != "u" or white is None:
-            raise ImageError(f"it is CMYK in {inks.dtype}. Save it as RGB.")
-        if wanted.icc and self.profile:
-            from imgconv.codecs.icc import inks_to_srgb
-
-            return inks_to_srgb(inks, self.profile)
-        return cmyk_to_rgb(inks, int(white))
-
-    def _through_pillow(self, wanted: Wanted) -> Page:
-        """libtiff knows old-style JPEG and subsampled YCbCr, which tifffile does not."""
-        from PIL.TiffImagePlugin import TiffImageFile
-
-        from imgconv.codecs.pages import upright
-        from imgconv.codecs.pillow import page_of_image
-
+        if page.is_subifd or page.samplesperpixel > 3:
+            raise ImageError("its kind of YCbCr is one that imgconv cannot read. Save it as RGB.")
+        if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > self.file.filehandle.size:
+            raise ImageError(TRUNCATED)
         self.stream.seek(0)
-        image = TiffImageFile(self.stream)
-        image.seek(self.indices[self.index])
-        page = page_of_image(image, wanted)
-        # Pillow has turned it upright; turn it back, as --no-orient may want.
-        page.pixels = upright(page.pixels, {6: 8, 8: 6}.get(self.orientation, self.orientation))
-        return page
+        rgba = tiff_decode(self.stream.read(), page.index, asrgb=True)
+        # libtiff has applied the mirroring of the page's orientation, and doing so again takes it back.
+        mirroring = (orientation.valid_orientation(page.tags.valueof(orientation.TAG)) - 1) % 4 + 1
+        return Page.of(orientation.upright(rgba, mirroring)[..., : page.samplesperpixel])
 
     def page_table(self) -> Array:
         if self.pages == 1:
             return super().page_table()
         series = self.file.series[0]
-        lead = series.ndim - len(series.keyframe.shape)
+        lead = series.ndim - len(series.keyframe.shape) + series.keyframe.is_volumetric
         axes, shape = series.axes[:lead], series.shape[:lead]
         if not set(axes) <= set("TZC") or not axes:
             return super().page_table()
-        if self.packed or not self.file.is_ome:
+        if not self.file.is_ome:
             numbers = np.arange(math.prod(shape))
         elif any(page is None or page.parent is not self.file for page in series.pages):
             raise ImageError("its OME metadata names planes that are not in this file.")
@@ -181,11 +186,10 @@ class Tiff(ImageFile):
         self.stream.close()
 
 
-def _unassociate(page: Page) -> None:
-    """Integer colour is divided by its alpha, as Pillow does. Float colour stays as stored, as in EXR."""
-    if page.white is None or page.stored.kind == "f":
-        page.premultiplied = True
-        return
-    white, alpha = int(page.white), page.pixels[..., -1:]
-    straight = page.pixels[..., :-1].astype(np.uint32) * white // np.maximum(alpha, 1)
-    page.pixels[..., :-1] = np.where(alpha > 0, np.minimum(straight, white), 0)
+def _needs_libtiff(page: Any) -> bool:
+    """libtiff knows old-style JPEG, and YCbCr that is subsampled or not JPEG, which tifffile does not convert."""
+    if page.photometric != PHOTOMETRIC.YCBCR or page.compression == COMPRESSION.OJPEG:
+        return bool(page.compression == COMPRESSION.OJPEG)
+    if page.compression in tiff_colors.JPEGS:
+        return False
+    return bool(page.is_subsampled or (page.bitspersample, page.samplesperpixel) == (8, 3))

@@ -1,0 +1,81 @@
+"""The stored samples of a window of a TIFF page, from just the rows, strips or tiles that hold it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from imgconv.codecs.base import TRUNCATED, Window
+from imgconv.core.errors import ImageError
+from imgconv.core.page import Array
+
+
+def read_samples(page: Any, plane: int, window: Window) -> Array:
+    """Height x width x samples. `plane` counts within a stack that lies behind the page's one directory."""
+    separate, _, _, _, together = page.shaped
+    out = np.empty((separate, window[3], window[2], together), page.dtype)
+    if page.is_final:
+        _read_rows(page, plane, window, out)
+    else:
+        _read_segments(page, plane, window, out)
+    return out.transpose(1, 2, 0, 3).reshape(window[3], window[2], separate * together)
+
+
+def segment_size(page: Any) -> tuple[int, int]:
+    """The width and height of the least that can be decoded."""
+    if page.is_final:
+        return 1, 1
+    return (page.tilewidth, page.tilelength) if page.is_tiled else (page.imagewidth, page.rowsperstrip)
+
+
+def _read_rows(page: Any, plane: int, window: Window, out: Array) -> None:
+    """Uncompressed samples go straight from the file into `out`."""
+    left, top, width, _ = window
+    handle = page.parent.filehandle
+    pixel = out.shape[3] * out.itemsize
+    row = page.imagewidth * pixel
+    stacked, depth = divmod(plane, page.imagedepth)
+    for band, rows in enumerate(out):
+        rows_before = (band * page.imagedepth + depth) * page.imagelength + top
+        start = page.dataoffsets[0] + stacked * page.nbytes + rows_before * row + left * pixel
+        for number, run in enumerate([rows] if width == page.imagewidth else rows):
+            handle.seek(start + number * row)
+            if handle.readinto(run) < run.nbytes:
+                raise ImageError(TRUNCATED)
+    if not np.dtype(page.parent.byteorder + out.dtype.char).isnative:
+        out.byteswap(inplace=True)
+
+
+def _read_segments(page: Any, plane: int, window: Window, out: Array) -> None:
+    left, top, width, height = window
+    across, down = segment_size(page)
+    deep = page.tiledepth if page.is_tiled else 1
+    extents = ((page.imagedepth, deep), (page.imagelength, down), (page.imagewidth, across))
+    grid = (len(out), *(math.ceil(whole / part) for whole, part in extents))
+    if min(len(page.dataoffsets), len(page.databytecounts)) < math.prod(grid):
+        raise ValueError("it lists too few strips or tiles for its size")
+    rows = slice(top // down, math.ceil((top + height) / down))
+    columns = slice(left // across, math.ceil((left + width) / across))
+    needed = np.ravel_multi_index(np.mgrid[: len(out), plane // deep : plane // deep + 1, rows, columns], grid)
+    for number in needed.ravel().tolist():
+        segment, (band, _, y, x, _), _ = page.decode(
+            _segment_bytes(page, number), number, jpegtables=page.jpegtables, jpegheader=page.jpegheader
+        )
+        target = out[band, max(y - top, 0) : y + down - top, max(x - left, 0) : x + across - left]
+        if segment is None:  # GDAL leaves out a tile that holds nothing
+            target[...] = page.nodata
+        else:
+            source = segment[plane % deep, max(top - y, 0) :, max(left - x, 0) :]
+            target[...] = source[: target.shape[0], : target.shape[1]]
+
+
+def _segment_bytes(page: Any, number: int) -> bytes | None:
+    start, size = page.dataoffsets[number], page.databytecounts[number]
+    if not start or not size:
+        return None
+    handle = page.parent.filehandle
+    if start + size > handle.size:
+        raise ImageError(TRUNCATED)
+    handle.seek(start)
+    data: bytes = handle.read(size)
+    return data
