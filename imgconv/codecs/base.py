@@ -45,6 +45,7 @@ class ImageFile:
     streams: ClassVar[bool] = False
     """Whether a large file is given as an open stream, not as bytes."""
 
+    file_bytes = 0
     pages = 1
     named_axes = False
     width = 0
@@ -89,11 +90,11 @@ class ImageFile:
 
 
 def undecodable(format: str, error: Exception) -> ImageError:
-    """Codecs raise all kinds of error on a damaged file."""
+    """Codecs raise all kinds of error, and none tells a damaged file from one with a feature that they lack."""
     if isinstance(error, ImageError):
         return ImageError(str(error))
     if isinstance(error, MemoryError):  # not the file's fault, so it must not be skipped
         raise error
     if isinstance(error, struct.error | EOFError) or re.search("(?i)truncated|too small", str(error)):
         return ImageError(TRUNCATED)
-    return ImageError(f"it is a damaged or unsupported {format} file ({str(error).strip() or repr(error)}).")
+    return ImageError(f"it cannot be decoded as {format} ({str(error).strip() or repr(error)}).")

@@ -1,39 +1,22 @@
 """OpenEXR. Each part of a multi-part file is a page."""
 
 import io
-import sys
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import OpenEXR
 
 from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted
+from imgconv.codecs.quiet import muted_stdout
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Page
 
-_lock = threading.Lock()
-_readers = 0
-_redirection = ExitStack()
-
-
-@contextmanager
-def _warnings_to_stderr() -> Iterator[None]:
-    """OpenEXR prints a damaged part's warning on sys.stdout, which is for data. Readers share one redirection."""
-    global _readers
-    with _lock:
-        if not _readers:
-            _redirection.enter_context(redirect_stdout(sys.stderr))
-        _readers += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _readers -= 1
-            if not _readers:
-                _redirection.close()
+_LETTERS = {"RED": "R", "GREEN": "G", "BLUE": "B", "ALPHA": "A"}
+_PICTURES = ("", "rgba", "rgb", "beauty", "combined", "composite", "image", "color")
+"""What renderers call the layer that is the picture itself."""
+_Layer = dict[str, str]
+"""A layer's channels in order: each one's letter, and its whole name."""
 
 
 class Exr(ImageFile):
@@ -49,7 +32,7 @@ class Exr(ImageFile):
         self.seek(0)
 
     def _open(self, header_only: bool) -> Any:
-        with _warnings_to_stderr():
+        with muted_stdout():  # OpenEXR prints there when it cannot read a part
             return OpenEXR.File(io.BytesIO(self.data), separate_channels=True, header_only=header_only)
 
     def seek(self, index: int) -> None:
@@ -64,17 +47,51 @@ class Exr(ImageFile):
         if len(self.parts) < self.pages:  # the library leaves out a part that it cannot read
             raise ImageError(TRUNCATED)
         channels = {name: channel.pixels for name, channel in self.parts[self.index].channels.items()}
-        if "RY" in channels or any(
-            p.shape != (self.height, self.width) or p.dtype == object for p in channels.values()
-        ):
+        names, alpha = _chosen(_layers(channels), wanted.every_channel)
+        planes = [channels[name] for name in names]
+        flat = all(plane.shape == (self.height, self.width) and plane.dtype != object for plane in planes)
+        if not flat or any(name.rpartition(".")[2] == "RY" for name in channels):
             raise ImageError("it has subsampled chroma or deep samples. Save it as flat RGB.")
-        # The picture's own channels, then alpha. A file with neither gives all it has, by name.
-        names = next((list(kind) for kind in ("RGB", "Y") if set(kind) <= set(channels)), [])
-        alpha = bool(names) and "A" in channels
-        names = [*names, "A"] if alpha else names or sorted(channels)
         if len(names) < len(channels):
             self.note("layers")
-        pixels = np.stack([channels[name] for name in names], axis=-1)
+        header = self.headers[self.index]
+        if not np.array_equal(header["dataWindow"], header["displayWindow"]):
+            self.note("frame")
+        pixels = np.stack(planes, axis=-1)
         page = Page.of(pixels.astype(np.float32) if pixels.dtype.kind == "f" else pixels, alpha)
         page.premultiplied = alpha  # EXR's convention
         return page
+
+
+def _layers(names: Iterable[str]) -> dict[str, _Layer]:
+    """`beauty.R` is channel R of the layer `beauty`. A file sorts its channels by name, which puts B before R."""
+    layers: dict[str, _Layer] = {}
+    for name in sorted(names):
+        layer, _, channel = name.rpartition(".")
+        letter = _LETTERS.get(channel.upper(), channel.upper())
+        known = layers.setdefault(layer, {})
+        known[name if letter in known else letter] = name
+    for layer, channels in layers.items():
+        if channels.keys() & {"R", "G"}:
+            layers[layer] = {letter: channels[letter] for letter in "RGBA" if letter in channels} | channels
+        elif channels.keys() >= set("WXYZ"):
+            layers[layer] = {letter: channels[letter] for letter in "XYZW"} | channels
+    return layers
+
+
+def _chosen(layers: dict[str, _Layer], every_channel: bool) -> tuple[list[str], bool]:
+    """The channels to give, and whether the last is alpha. With no main picture, that is all of them."""
+    pictures = {name: colors for name, layer in layers.items() if (colors := _colors(layer))}
+    named = [name for usual in _PICTURES for name in pictures if name.rpartition(".")[2].lower() == usual]
+    if not pictures or (every_channel and len(layers) > 1 and "" not in pictures):
+        return [name for layer in layers.values() for name in layer.values()], False
+    main = (named or list(pictures))[0]
+    layer = layers[main]
+    return [layer[letter] for letter in pictures[main] + "A" if letter in layer], "A" in layer
+
+
+def _colors(layer: _Layer) -> str:
+    """Y alone is luminance, but beside X it is a coordinate."""
+    if layer.keys() >= set("RGB"):
+        return "RGB"
+    return "Y" if "Y" in layer and "X" not in layer else ""

@@ -7,7 +7,9 @@ import numpy as np
 
 from imgconv.codecs.base import ImageFile, Wanted
 from imgconv.codecs.pillow import PillowFile
+from imgconv.codecs.samples import unassociate
 from imgconv.core.errors import ImageError
+from imgconv.core.extras import require
 from imgconv.core.page import Page
 
 _AV1_CONFIG = re.compile(rb"av1C\x81.(.)", re.DOTALL)
@@ -43,12 +45,7 @@ class Heic(ImageFile):
     pixel_bytes = 10
 
     def __init__(self, data: bytes) -> None:
-        try:
-            import pi_heif
-        except ImportError:
-            raise ImageError(
-                "it is HEIC, which needs imgconv's [heic] extra. Install it with `pip install pi-heif`."
-            ) from None
+        pi_heif = require("pi_heif", "heic", "it is HEIC, which", ImageError)
         self.file = pi_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False, hdr_to_16bit=False)
         self.pages = len(self.file)
         primary = self.file.primary_index
@@ -63,5 +60,6 @@ class Heic(ImageFile):
     def decode(self, wanted: Wanted) -> Page:
         width, height = self.image.size
         page = Page.of(np.array(np.asarray(self.image)[:height, :width]), bits=self.image.info["bit_depth"])
-        page.premultiplied = self.image.premultiplied_alpha
+        if page.alpha and self.image.premultiplied_alpha:
+            unassociate(page)
         return page

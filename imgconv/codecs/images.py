@@ -31,7 +31,7 @@ def open_image(source: str | bytes, admit: Callable[[int], None] | None = None) 
     """Read an image's header. `admit` is told a large file's size first, and may wait for memory."""
     try:
         if isinstance(source, bytes):
-            return _opened(_decoder(source), source)
+            return _opened(_decoder(source), source, len(source))
         descriptor = os.open(source, _READ_FLAGS)
         try:
             size = os.lseek(descriptor, 0, os.SEEK_END)
@@ -40,7 +40,7 @@ def open_image(source: str | bytes, admit: Callable[[int], None] | None = None) 
             decoder = _decoder(data)
             if len(data) < size:
                 if decoder.streams:
-                    return _opened(decoder, open(source, "rb"))
+                    return _opened(decoder, open(source, "rb"), size)
                 if admit:
                     admit(size)
                 with open(descriptor, "rb", buffering=0, closefd=False) as file:
@@ -50,7 +50,7 @@ def open_image(source: str | bytes, admit: Callable[[int], None] | None = None) 
             os.close(descriptor)
     except OSError as error:
         raise ImageError(f"it cannot be read ({error.strerror or error}).") from error
-    return _opened(decoder, data)
+    return _opened(decoder, data, len(data))
 
 
 def looks_like_image(head: bytes) -> bool:
@@ -86,10 +86,12 @@ def _import(row: int) -> type[ImageFile]:
     return decoder
 
 
-def _opened(decoder: type[ImageFile], data: bytes | BinaryIO) -> ImageFile:
+def _opened(decoder: type[ImageFile], data: bytes | BinaryIO, size: int) -> ImageFile:
     try:
-        return decoder(data)
+        file = decoder(data)
     except Exception as error:
         if not isinstance(data, bytes):
             data.close()
         raise undecodable(decoder.format, error) from error
+    file.file_bytes = size
+    return file

@@ -1,30 +1,19 @@
 """Which way up a picture is stored, as one of EXIF's eight numbers, and how to turn it upright."""
 
 import re
-import struct
 
 from imgconv.codecs.base import Window
+from imgconv.codecs.exif import find_tag
 from imgconv.core.page import Array
 
 TAG = 274
+_INTEGER_TYPES = {3: "H", 8: "H", 4: "I", 9: "I"}
 _MIRRORED, _UPSIDE_DOWN = (2, 3, 6, 7), (3, 4, 7, 8)
 
 
-def exif_orientation(tiff: bytes) -> int | None:
-    """The orientation tag of an EXIF block. As in viewers, a damaged block counts as no tag."""
-    tiff = tiff.removeprefix(b"Exif\0\0")
-    order = "<" if tiff[:2] == b"II" else ">"
-    try:
-        (start,) = struct.unpack_from(order + "I", tiff, 4)
-        (count,) = struct.unpack_from(order + "H", tiff, start)
-        for entry in range(start + 2, start + 2 + 12 * count, 12):
-            tag, kind = struct.unpack_from(order + "HH", tiff, entry)
-            if tag == TAG:
-                code = {3: "H", 8: "H", 4: "I", 9: "I"}.get(kind, "B")
-                return valid_orientation(struct.unpack_from(order + code, tiff, entry + 8)[0])
-    except struct.error:
-        pass
-    return None
+def exif_orientation(block: bytes) -> int | None:
+    tag = find_tag(block.removeprefix(b"Exif\0\0"), TAG)
+    return valid_orientation(tag.number(_INTEGER_TYPES.get(tag.kind, "B"))) if tag else None
 
 
 def hex_exif_orientation(text: bytes) -> int | None:

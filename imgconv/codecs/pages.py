@@ -1,7 +1,6 @@
 """From an open file to upright pages, grouped into samples as `--pages` says."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,19 +12,19 @@ from imgconv.core.errors import ImageError
 from imgconv.core.page import Array, Page
 from imgconv.recipe import Recipe
 
+Planes = tuple[tuple[int, ...], ...]
+"""Page numbers: for each plane of a sample, the pages that are its channels."""
+
 
 class Group(NamedTuple):
-    """The pages of one sample. They are decoded as they are asked for."""
+    """The pages of one sample."""
 
     number: int
     """The sample's page, or its time point under `--pages axes`."""
     indices: Sequence[int]
-    read: Callable[[Window | None], Iterator[Page]]
-    """Gives the pages, or one window of each, as often as it is called."""
-
-    @property
-    def pages(self) -> Iterator[Page]:
-        return self.read(None)
+    """Its pages, or its Z planes under `--pages axes`."""
+    planes: Planes
+    pages: Iterable[Page] = ()
 
 
 def wanted_by(recipe: Recipe, max_pixels: int) -> Wanted:
@@ -36,6 +35,8 @@ def wanted_by(recipe: Recipe, max_pixels: int) -> Wanted:
         icc=recipe.icc,
         native=recipe.color == "native",
         every_channel=recipe.color == "native" or bool(recipe.channels),
+        level=recipe.level or 0,
+        fills_nodata=recipe.nodata is not None,
     )
 
 
@@ -99,9 +100,26 @@ def _holds(pixels: Array, value: float) -> bool:
     return bool((np.isnan(pixels) if np.isnan(value) else pixels == value).any())
 
 
+def read_planes(
+    file: ImageFile, planes: Planes, wanted: Wanted, losses: dict[str, int], window: Window | None = None
+) -> Iterator[Page]:
+    """A group's planes, or one window of each. They are decoded as they are asked for."""
+    for channels in planes:
+        first, *others = (read_page(file, index, wanted, losses, window) for index in channels)
+        if others:
+            first = first.holding(np.concatenate([page.pixels for page in (first, *others)], axis=2), False)
+        yield first
+
+
 def groups(file: ImageFile, recipe: Recipe, wanted: Wanted, losses: dict[str, int]) -> Iterator[Group]:
+    for group in page_groups(file, recipe, losses):
+        yield group._replace(pages=read_planes(file, group.planes, wanted, losses))
+
+
+def page_groups(file: ImageFile, recipe: Recipe, losses: dict[str, int]) -> Iterator[Group]:
+    """A file's samples, as `--pages` and `--page-range` make them."""
     if recipe.pages == "axes":
-        yield from _along_axes(file, recipe, wanted, losses)
+        yield from _along_axes(file, recipe, losses)
         return
     kept = notation.select("--page-range", recipe.page_range, file.pages, "pages", ImageError)
     if file.pages > 1 and file.named_axes:
@@ -110,29 +128,17 @@ def groups(file: ImageFile, recipe: Recipe, wanted: Wanted, losses: dict[str, in
         if len(kept) > 1:
             losses["pages"] = 1
         kept = kept[:1]
-
-    def read(indices: Sequence[int], window: Window | None) -> Iterator[Page]:
-        return (read_page(file, index, wanted, losses, window) for index in indices)
-
     for indices in ([index] for index in kept) if recipe.pages in ("first", "all") else [kept]:
-        yield Group(indices[0], indices, partial(read, indices))
+        yield Group(indices[0], indices, tuple((index,) for index in indices))
 
 
-def _along_axes(file: ImageFile, recipe: Recipe, wanted: Wanted, losses: dict[str, int]) -> Iterator[Group]:
+def _along_axes(file: ImageFile, recipe: Recipe, losses: dict[str, int]) -> Iterator[Group]:
     try:
         table = file.page_table()
     except Exception as error:
         raise undecodable(file.format, error) from error
     if table.size < file.pages:
         losses["series"] = 1
-    planes = notation.select("--page-range", recipe.page_range, table.shape[1], "Z planes", ImageError)
-
-    def read(stack: Array, window: Window | None) -> Iterator[Page]:
-        for channels in stack:
-            first, *others = (read_page(file, int(index), wanted, losses, window) for index in channels)
-            if others:
-                first = first.holding(np.concatenate([page.pixels for page in (first, *others)], axis=2), False)
-            yield first
-
+    kept = notation.select("--page-range", recipe.page_range, table.shape[1], "Z planes", ImageError)
     for time, stack in enumerate(table):
-        yield Group(time, planes, partial(read, stack[list(planes)]))
+        yield Group(time, kept, tuple(map(tuple, stack[list(kept)].tolist())))

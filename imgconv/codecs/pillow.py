@@ -1,4 +1,4 @@
-"""The formats that Pillow decodes at their full depth, and a caller's own Pillow images."""
+"""What Pillow decodes for the other formats, and a caller's own Pillow images."""
 
 import io
 from collections.abc import Callable
@@ -6,47 +6,36 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
-import PIL
 from PIL import Image
 
 from imgconv.codecs.base import ImageFile, Wanted
-from imgconv.codecs.orientation import exif_orientation, xmp_orientation
+from imgconv.codecs.orientation import exif_orientation, hex_exif_orientation, xmp_orientation
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Page
-
-_RLE4 = 2
 
 
 class PillowFile(ImageFile):
     plugin: ClassVar[tuple[str, str]]
     """Pillow's module and opener. Image.open would try every plugin, and apply a pixel limit of its own."""
     pixel_bytes = 11
-    always_palette = False
 
     def __init__(self, data: bytes) -> None:
         opener: Callable[..., Any] = getattr(import_module(f"PIL.{self.plugin[0]}"), self.plugin[1])
         self.image = opener(io.BytesIO(data))
         self.image.decodermaxblock = max(len(data), 1 << 16)
         self.pages = getattr(self.image, "n_frames", 1)
-        self._describe()
-
-    def _describe(self) -> None:
-        image = self.image
-        self.width, self.height = image.size
-        self.profile = image.info.get("icc_profile")
-        self.mode = "palette" if image.mode == "P" else "CMYK" if image.mode == "CMYK" else None
-        self.orientation = _orientation(image)
+        self.width, self.height = self.image.size
+        self.profile = self.image.info.get("icc_profile")
+        self.orientation = _orientation(self.image)
 
     def seek(self, index: int) -> None:
-        if index != self.image.tell():
-            self.image.seek(index)
-            self._describe()
+        self.image.seek(index)
 
     def decode(self, wanted: Wanted) -> Page:
         size = self.image.size
         if wanted.draft:
             self.image.draft(None, wanted.draft)
-        page = page_of_image(self.image, wanted, self.always_palette)
+        page = _page_of_image(self.image, wanted)
         if self.image.size != size:
             page.full_size = size
         return page
@@ -54,7 +43,7 @@ class PillowFile(ImageFile):
 
 class PillowJpeg(PillowFile):
     format = "JPEG"
-    plugin = ("JpegImagePlugin", "jpeg_factory")
+    plugin = ("JpegImagePlugin", "JpegImageFile")
 
 
 class PillowPng(PillowFile):
@@ -67,26 +56,9 @@ class PillowJpeg2000(PillowFile):
     plugin = ("Jpeg2KImagePlugin", "Jpeg2KImageFile")
 
 
-class WebP(PillowFile):
-    format = "WebP"
-    plugin = ("WebPImagePlugin", "WebPImageFile")
-
-
-class Gif(PillowFile):
-    format = "GIF"
-    plugin = ("GifImagePlugin", "GifImageFile")
-    always_palette = True
-
-
-class Bmp(PillowFile):
+class PillowBmp(PillowFile):
     format = "BMP"
     plugin = ("BmpImagePlugin", "BmpImageFile")
-    always_palette = True
-
-    def decode(self, wanted: Wanted) -> Page:
-        if self.image.info.get("compression") == _RLE4 and int(PIL.__version__.partition(".")[0]) < 13:
-            raise ImageError("it is a 4-bit run-length BMP, which Pillow misreads before version 13. Upgrade Pillow.")
-        return super().decode(wanted)
 
 
 class OpenImage(ImageFile):
@@ -99,19 +71,28 @@ class OpenImage(ImageFile):
         self.width, self.height = image.size
 
     def decode(self, wanted: Wanted) -> Page:
-        self.image.load()  # Pillow turns a TIFF upright as it loads it, and drops the tag
-        self.orientation = 1 if self.image.format == "TIFF" else _orientation(self.image)
+        self.image.load()
+        self.orientation = _orientation(self.image)
         self.profile = self.image.info.get("icc_profile")
-        return page_of_image(self.image, wanted)
+        return _page_of_image(self.image, wanted)
 
 
 def _orientation(image: Image.Image) -> int:
-    exif, xmp = (value if isinstance(value := image.info.get(key), bytes) else b"" for key in ("exif", "xmp"))
-    return exif_orientation(exif) or xmp_orientation(xmp) or 1
+    if image.format in ("TIFF", "HEIF"):  # these are turned as they load
+        return 1
+    exif, text, xmp = (_metadata(image, key) for key in ("exif", "Raw profile type exif", "xmp"))
+    if image.format == "AVIF":  # only the container's boxes count, and Pillow gives them as EXIF
+        return exif_orientation(exif) or 1
+    xmp = xmp or _metadata(image, "XML:com.adobe.xmp")
+    return exif_orientation(exif) or hex_exif_orientation(text) or xmp_orientation(xmp) or 1
 
 
-def page_of_image(image: Image.Image, wanted: Wanted, always_palette: bool = False) -> Page:
-    """`always_palette` is for formats where Pillow's grey modes stand for a palette of greys."""
+def _metadata(image: Image.Image, key: str) -> bytes:
+    value = image.info.get(key)
+    return value.encode() if isinstance(value, str) else value if isinstance(value, bytes) else b""
+
+
+def _page_of_image(image: Image.Image, wanted: Wanted) -> Page:
     image.load()
     mode = image.mode
     if wanted.indices and mode in ("1", "L", "P", "PA"):
@@ -125,8 +106,7 @@ def page_of_image(image: Image.Image, wanted: Wanted, always_palette: bool = Fal
         return Page.of(pillow_to_srgb(image, profile))
     if mode in ("I", "F"):
         return Page.of(np.asarray(image))
-    gray = mode in ("1", "L", "LA", "La") and not always_palette
-    target = ("L" if gray else "RGB") + ("A" if image.has_transparency_data else "")
+    target = ("L" if mode in ("1", "L", "LA", "La") else "RGB") + ("A" if image.has_transparency_data else "")
     if mode == "LAB":
         raise ImageError("it is in Lab colour. Save it as RGB.")
     return Page.of(np.asarray(image if mode == target else image.convert(target)))

@@ -1,103 +1,126 @@
-"""PNG. The kernel takes plain 8-bit files, Pillow palette indices and later frames, and libpng the rest."""
+"""PNG. The kernel takes plain 8-bit files, Pillow palette indices, and libpng the rest."""
 
 import struct
 import zlib
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import imagecodecs
 
 from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted
-from imgconv.codecs.orientation import exif_orientation
+from imgconv.codecs.orientation import exif_orientation, hex_exif_orientation, xmp_orientation
+from imgconv.codecs.quiet import hush
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Array, Page
 from imgconv.transform import kernel
 
-if TYPE_CHECKING:
-    from imgconv.codecs.pillow import PillowFile
-
-_HEADER = struct.Struct(">IIBB2xB")
+_HEADER = struct.Struct(">8sIIBB3s")
 _CHUNK = struct.Struct(">I4s")
+_CHECKSUM = struct.Struct(">I")
+_PLAIN = (b"\0\0\0\x0dIHDR", 8, b"\0\0\0")
 _GRAY, _PALETTE = 0, 3
 _CHANNELS = {0: 1, 2: 3, 4: 2, 6: 4}
-_IHDR = slice(16, 29)
-_MAX_PROFILE = 1 << 24
+_AFTER_HEADER = 33
+_LONGEST_SIDE = 1_000_000  # for libpng
+_LONGEST_METADATA = 1 << 24
+_TEXTS = {
+    b"exif": exif_orientation,
+    b"Raw profile type exif": hex_exif_orientation,
+    b"XML:com.adobe.xmp": xmp_orientation,
+}
 
 
-class Png(ImageFile):
+class StillPng(ImageFile):
+    """The one picture that every PNG holds."""
+
     format = "PNG"
-    index = 0
     pixel_bytes = 8
+    animated = False
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.width, self.height, self.bits, self.kind, interlaced = _HEADER.unpack_from(data, 16)
-        self.plain = self.bits == 8 and not interlaced and self.kind in _CHANNELS
-        self.pieces: list[slice] = []
+        opening, self.width, self.height, self.bits, self.kind, methods = _HEADER.unpack_from(data, 8)
+        self.plain = (opening, self.bits, methods) == _PLAIN and self.kind in _CHANNELS
+        """Whether it has nothing that libpng might refuse or act on, so that the kernel may take it."""
+        self.pieces: list[tuple[int, int]] = []
+        self.turns: dict[bytes, int | None] = {}
         if self.kind == _PALETTE:
             self.mode = "palette"
-        position, last = 33, len(data) - 12
+        position, last = _AFTER_HEADER, len(data) - 12
         while position <= last:
             length, name = _CHUNK.unpack_from(data, position)
-            if name == b"IEND":
-                return
+            start, position = position + 8, position + length + 12
             if name == b"IDAT":
-                self.pieces.append(slice(position + 8, position + 8 + length))
+                if self.pieces and self.pieces[-1][1] + 12 != start:
+                    self.plain = False
+                self.pieces.append((start, start + length))
+            elif name == b"IEND":
+                break
             else:
-                self._note(name, position + 8, position + 8 + length)
-            position += length + 12
-        if position > len(data):
-            raise ImageError(TRUNCATED)
+                self._read_chunk(name, start, start + length)
+        else:
+            if position > len(data):
+                raise ImageError(TRUNCATED)
+        if self.turns:
+            self.orientation = next(filter(None, map(self.turns.get, _TEXTS)), 1)
 
-    def _note(self, name: bytes, start: int, end: int) -> None:
+    def _read_chunk(self, name: bytes, start: int, end: int) -> None:
         if name == b"eXIf":
-            self.orientation = exif_orientation(self.data[start:end]) or 1
-        elif name == b"tRNS":
-            self.plain = False
-        elif name == b"acTL":
-            self.pages = self._pillow.pages
+            self.turns[b"exif"] = exif_orientation(self.data[start:end])
+        elif name in (b"tEXt", b"zTXt", b"iTXt"):
+            keyword, _, rest = self.data[start:end].partition(b"\0")
+            if keyword in _TEXTS:
+                self.turns[keyword] = _TEXTS[keyword](_text(name, rest))
         elif name == b"iCCP":
-            packed = self.data[start:end].partition(b"\0")[2][1:]
-            try:
-                self.profile = zlib.decompressobj().decompress(packed, _MAX_PROFILE)
-            except zlib.error:
-                self.profile = packed  # it fails as a bad profile, and only if --icc asks for it
-
-    @cached_property
-    def _pillow(self) -> "PillowFile":
-        from imgconv.codecs.pillow import PillowPng
-
-        return PillowPng(self.data)
-
-    def seek(self, index: int) -> None:
-        self.index = index
+            self.profile = _inflated(self.data[start:end].partition(b"\0")[2][1:])
+        elif name == b"acTL":
+            self.animated = True
+        elif name == b"tRNS" or not (name.isalpha() and name[:1].islower() and name[2:3].isupper()):
+            self.plain = False
 
     def decode(self, wanted: Wanted) -> Page:
-        if self.index and self.bits == 16:
-            frames = imagecodecs.apng_decode(self.data, index=self.index)
-            return Page.of(frames)
-        if self.index or (wanted.indices and self.kind == _PALETTE):
-            self._pillow.seek(self.index)
-            return self._pillow.decode(wanted)
+        too_long = self.width > _LONGEST_SIDE or self.height > _LONGEST_SIDE
+        if (wanted.indices and self.kind == _PALETTE) or (too_long and self.bits <= 8):
+            from imgconv.codecs.pillow import PillowPng
+
+            return PillowPng(self.data).decode(wanted)
         if self.plain and kernel.PATH != "python":
-            return Page.of(self._through_kernel())
+            try:
+                return Page.of(self._through_kernel())
+            except (RuntimeError, ValueError, IndexError):
+                pass  # libpng decides whether the oddity is harmless, and names it if not
+        hush("imagecodecs")
         pixels = imagecodecs.png_decode(self.data)
         if wanted.indices and self.kind == _GRAY and self.bits < 8:
             pixels //= 255 // (2**self.bits - 1)
         return Page.of(pixels)
 
     def _through_kernel(self) -> Array:
-        shape = (self.height, self.width, _CHANNELS[self.kind])
-        data, pieces = self.data, self.pieces
-        try:
-            for piece in (_IHDR, *pieces):  # libpng checks these, and both paths must refuse the same files
-                if (
-                    imagecodecs.deflate_crc32(data[piece.start - 4 : piece.stop]).to_bytes(4)
-                    != data[piece.stop : piece.stop + 4]
-                ):
-                    raise ValueError
-            packed = b"".join(map(data.__getitem__, pieces))
-            rows = imagecodecs.deflate_decode(packed, out=self.height * (self.width * shape[2] + 1))
-            return kernel.unfilter_png(rows, shape)
-        except (RuntimeError, ValueError):  # libpng decides whether the oddity is harmless, and names it if not
-            return imagecodecs.png_decode(self.data)
+        channels = _CHANNELS[self.kind]
+        size = self.height * (self.width * channels + 1)
+        checked(self.data, 16, 29)
+        packed = b"".join([checked(self.data, start, end) for start, end in self.pieces])
+        if min(size, 1 << 15) > 256 << (packed[0] >> 4):  # zlib holds a stream to the window that it declares
+            raise ValueError("its window is short")
+        return kernel.unfilter_png(imagecodecs.deflate_decode(packed, out=size), (self.height, self.width, channels))
+
+
+def checked(data: bytes, start: int, end: int) -> bytes:
+    """A chunk's content, if its checksum is right."""
+    if imagecodecs.deflate_crc32(data[start - 4 : end]) != _CHECKSUM.unpack_from(data, end)[0]:
+        raise ValueError(f"{data[start - 4 : start].decode()}: CRC error")
+    return data[start:end]
+
+
+def _text(name: bytes, rest: bytes) -> bytes:
+    """What follows a text chunk's keyword. iTXt has a flag for compression, then a language and a translation."""
+    if name == b"iTXt":
+        text = rest[2:].split(b"\0", 2)[-1]
+        return _inflated(text) if rest.startswith(b"\1") else text
+    return _inflated(rest[1:]) if name == b"zTXt" else rest
+
+
+def _inflated(packed: bytes) -> bytes:
+    """Metadata that does not inflate is left as it is, and so fails only where it is used."""
+    try:
+        return zlib.decompressobj().decompress(packed, _LONGEST_METADATA)
+    except zlib.error:
+        return packed

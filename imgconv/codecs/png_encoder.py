@@ -8,6 +8,7 @@ from imagecodecs import deflate_encode
 
 from imgconv.core.page import Array
 
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _SUB, _UP = 1, 2
 _COLOR_TYPES = {1: 0, 3: 2, 4: 6}
 _FLAT = 0.25
@@ -24,8 +25,8 @@ def encode_png(pixels: Array) -> bytes:
     if len(packed) < _FLAT * rows.size:  # a drawing or a mask: more effort costs little and saves much
         packed = min(deflate_encode(across, 6), deflate_encode(_filtered(rows, _UP, step), 6), key=len)
     header = struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, _COLOR_TYPES[channels])
-    data = [_chunk(b"IDAT", bytes(packed[at : at + _LONGEST_CHUNK])) for at in range(0, len(packed), _LONGEST_CHUNK)]
-    return b"".join([b"\x89PNG\r\n\x1a\n", _chunk(b"IHDR", header), *data, _chunk(b"IEND", b"")])
+    data = [chunk(b"IDAT", bytes(packed[at : at + _LONGEST_CHUNK])) for at in range(0, len(packed), _LONGEST_CHUNK)]
+    return b"".join([SIGNATURE, chunk(b"IHDR", header), *data, chunk(b"IEND", b"")])
 
 
 def _filtered(rows: Array, kind: int, step: int) -> bytes:
@@ -41,5 +42,5 @@ def _filtered(rows: Array, kind: int, step: int) -> bytes:
     return out.tobytes()
 
 
-def _chunk(name: bytes, data: bytes) -> bytes:
+def chunk(name: bytes, data: bytes) -> bytes:
     return b"".join([len(data).to_bytes(4), name, data, zlib.crc32(data, zlib.crc32(name)).to_bytes(4)])

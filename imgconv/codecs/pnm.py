@@ -5,12 +5,14 @@ import re
 import numpy as np
 
 from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted
-from imgconv.codecs.samples import stretch
+from imgconv.codecs.samples import cmyk_to_rgb, stretch, with_extras
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Array, Page
 
 _TOKEN = re.compile(rb"(?:\s|#[^\r\n]*+)*+([^\s#]+)")
 _SEPARATOR = re.compile(rb"(?:#[^\r\n]*)?\s")
+_PAM_END = re.compile(rb"(?m)^[ \t]*ENDHDR")
+_PAM_LINE = re.compile(rb"(?m)^[ \t]*([A-Z]+)[ \t]+(\S+)")
 _COMMENT = re.compile(rb"#[^\r\n]*")
 
 
@@ -33,14 +35,9 @@ class Pnm(ImageFile):
     def seek(self, index: int) -> None:
         self.position = self.starts[index]
         self.kind = self._token()[1:].decode()
-        self.top = 1
+        self.top, self.tuple_type = 1, b""
         if self.kind == "7":
-            header = {}
-            while (key := self._token()) != b"ENDHDR":
-                header[key] = self._token()
-            self.width, self.height, self.channels, self.top = (
-                int(header[key]) for key in (b"WIDTH", b"HEIGHT", b"DEPTH", b"MAXVAL")
-            )
+            self._read_pam_header()
         else:
             self.width, self.height = int(self._token()), int(self._token())
             self.channels = 3 if self.kind in "36F" else 1
@@ -55,6 +52,18 @@ class Pnm(ImageFile):
         if not 0 < self.top < 65536 or min(self.width, self.height, self.channels) < 1:
             raise ValueError("its header has a number out of range")
         self.pixel_bytes = 4 * self.channels
+
+    def _read_pam_header(self) -> None:
+        end = _PAM_END.search(self.data, self.position)
+        if not end:
+            raise ImageError(TRUNCATED)
+        header = dict(_PAM_LINE.findall(self.data, self.position, end.start()))
+        self.position = end.end()
+        self.width, self.height, self.channels, self.top = (
+            int(header[key]) for key in (b"WIDTH", b"HEIGHT", b"DEPTH", b"MAXVAL")
+        )
+        self.tuple_type = header.get(b"TUPLTYPE", b"").upper()
+        self.mode = "CMYK" if self.tuple_type.startswith(b"CMYK") and self.channels >= 4 else None
 
     def _token(self) -> bytes:
         found = _TOKEN.match(self.data, self.position)
@@ -79,7 +88,18 @@ class Pnm(ImageFile):
         if samples.max() > self.top or samples.min() < 0:
             raise ValueError(f"it has samples outside 0..{self.top}")
         samples = samples.astype(np.uint8 if self.top < 256 else np.uint16, copy=False)
-        return Page.of(samples if wanted.indices else stretch(samples, self.top))
+        return self._interpreted(samples if wanted.indices else stretch(samples, self.top), wanted)
+
+    def _interpreted(self, samples: Array, wanted: Wanted) -> Page:
+        """A PAM's tuple type says what its channels are. Without one, the last of two or four is alpha."""
+        if not self.tuple_type:
+            return Page.of(samples)
+        if self.mode == "CMYK":
+            samples = cmyk_to_rgb(samples, int(np.iinfo(samples.dtype).max))
+        count = samples.shape[2]
+        colors = 3 if self.tuple_type.startswith((b"RGB", b"CMYK")) and count >= 3 else 1
+        has_alpha = self.tuple_type.endswith((b"_ALPHA", b"RGBA")) and count > colors
+        return with_extras(Page.of(samples), colors, colors if has_alpha else None, wanted, self.note)
 
     def _bytes(self) -> Array:
         size = self._raster_bytes()

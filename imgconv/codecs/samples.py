@@ -1,7 +1,10 @@
 """Conversions of stored samples that several formats need."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from imgconv.codecs.base import Wanted
 from imgconv.core.page import Array, Page
 
 
@@ -31,19 +34,20 @@ def unassociate(page: Page) -> None:
     page.pixels[..., :-1] = np.where(alpha > 0, np.minimum(straight, white), 0)
 
 
-def with_extras(page: Page, colors: int, opacity: int | None, every_channel: bool) -> Page:
+def with_extras(page: Page, colors: int, opacity: int | None, wanted: Wanted, note: Callable[[str], None]) -> Page:
     """Settle what the channels after the first `colors` are, given which of them, if any, is opacity.
 
     A page's alpha is the last of two or four channels. So beside other extras, either they are left out
-    or, with `every_channel`, opacity is one more band.
+    or, with `wanted.every_channel`, opacity is one more band.
     """
     count = page.pixels.shape[2]
     if colors == 1 and opacity == 3:  # GDAL tags 16-bit colour as grey with two extras
         colors = 3
-    if opacity is None or (colors == 1 and opacity > 3) or (every_channel and count > colors + 1):
+    if opacity is None or (colors == 1 and opacity > 3) or (wanted.every_channel and count > colors + 1):
         page.alpha, page.spare = False, count - colors if colors > 1 else 0
         return page
     if count > colors + 1:
         page.pixels = page.pixels[..., [*range(colors), opacity]]
+        note("extras")
     page.alpha = True
     return page

@@ -16,11 +16,11 @@ class Format(NamedTuple):
 # The first match wins.
 FORMATS = (
     Format(rb"\xff\xd8\xff", "jpeg.Jpeg", "jpg jpeg jpe jfif mpo"),
-    Format(rb"\x89PNG\r\n\x1a\n", "png.Png", "png apng"),
+    Format(rb"\x89PNG\r\n\x1a\n", "apng.Png", "png apng"),
     Format(rb"II[*+]\0|MM\0[*+]", "tiff.Tiff", "tif tiff btf"),
-    Format(rb"RIFF....WEBP", "pillow.WebP", "webp"),
-    Format(rb"GIF8[79]a", "pillow.Gif", "gif"),
-    Format(rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0", "pillow.Bmp", "bmp"),
+    Format(rb"RIFF....WEBP", "webp.WebP", "webp"),
+    Format(rb"GIF8[79]a", "gif.Gif", "gif"),
+    Format(rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0", "bmp.Bmp", "bmp"),
     Format(rb"....ftyp(?:....){0,12}?avi[fs]", "heif.Avif", "avif avifs"),
     Format(rb"....ftyp(?:hei[cxms]|hev[cxms]|mif1|msf1)", "heif.Heic", "heic heif hif"),
     Format(rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51", "jpeg2000.Jpeg2000", "jp2 j2k j2c jpc jpf jpx"),

@@ -12,6 +12,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 
 from imgconv.codecs import orientation, tiff_colors
 from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted
+from imgconv.codecs.quiet import hush
 from imgconv.codecs.tiff_segments import read_samples, segment_size
 from imgconv.core.choices import MAX_PIXELS
 from imgconv.core.errors import ImageError
@@ -27,6 +28,7 @@ class Tiff(ImageFile):
 
     def __init__(self, data: bytes | BinaryIO) -> None:
         self.stream = io.BytesIO(data) if isinstance(data, bytes) else data
+        hush("tifffile")
         self.file: Any = tifffile.TiffFile(self.stream)
         self.named_axes = bool(self.file.is_imagej or self.file.is_ome)
         self._check_chain()
@@ -137,11 +139,7 @@ class Tiff(ImageFile):
         if math.prod(segment_size(page)) > max(wanted.max_pixels, MAX_PIXELS):
             raise ImageError("each of its strips or tiles is past the limit of pixels. --max-pixels raises it.")
         samples = read_samples(page, self.plane, wanted.window or (0, 0, self.width, self.height))
-        result = tiff_colors.interpret(samples, page, kind, wanted)
-        if result.alpha and page.samplesperpixel > result.pixels.shape[2] + (kind == PHOTOMETRIC.SEPARATED):
-            self.note("extras")
-        if kind == PHOTOMETRIC.PALETTE and self.file.is_imagej and not wanted.indices:
-            self.note("lookup")
+        result = tiff_colors.interpret(samples, page, kind, wanted, self.note)
         marker = self.largest.tags.valueof(_GDAL_NODATA)
         if isinstance(marker, str) and kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
             result.nodata = tiff_colors.nodata(marker, result.stored)
@@ -155,6 +153,7 @@ class Tiff(ImageFile):
             raise ImageError("its kind of YCbCr is one that imgconv cannot read. Save it as RGB.")
         if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > self.file.filehandle.size:
             raise ImageError(TRUNCATED)
+        hush("imagecodecs")
         self.stream.seek(0)
         rgba = tiff_decode(self.stream.read(), page.index, asrgb=True)
         # libtiff has applied the mirroring of the page's orientation, and doing so again takes it back.

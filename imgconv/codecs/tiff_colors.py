@@ -1,5 +1,6 @@
 """What a TIFF page's stored samples mean: palettes, inks, YCbCr, extra samples and no-data."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def photometric(page: Any, wanted: Wanted) -> PHOTOMETRIC:
     return kind if page.samplesperpixel >= _COLORS[kind] else PHOTOMETRIC.MINISBLACK
 
 
-def interpret(samples: Array, page: Any, kind: PHOTOMETRIC, wanted: Wanted) -> Page:
+def interpret(samples: Array, page: Any, kind: PHOTOMETRIC, wanted: Wanted, note: Callable[[str], None]) -> Page:
     if samples.dtype in (bool, np.float16):
         samples = samples.astype(np.uint8 if samples.dtype == bool else np.float32)
     # Packed 5-6-5 samples have a tuple here, and tifffile has already stretched them.
@@ -51,6 +52,8 @@ def interpret(samples: Array, page: Any, kind: PHOTOMETRIC, wanted: Wanted) -> P
     extras = _extra_samples(page, samples.shape[2] - _COLORS[kind])
     if kind == PHOTOMETRIC.PALETTE and not wanted.indices:
         samples, bits = _from_palette(samples, page.colormap, bits), 8
+        if page.parent.is_imagej:
+            note("lookup")
     elif bits < 8 and samples.dtype.kind == "u" and not wanted.indices:
         samples, bits = stretch(samples, 2**bits - 1), 8
     result = Page.of(samples, False, bits)
@@ -66,7 +69,7 @@ def interpret(samples: Array, page: Any, kind: PHOTOMETRIC, wanted: Wanted) -> P
             extras = [EXTRASAMPLE.UNASSALPHA]
         result.pixels, colors = _from_inks(samples, _integer_white(result, "CMYK"), page, wanted), 3
     opacity = next((colors + place for place, extra in enumerate(extras) if extra in _ALPHAS), None)
-    result = with_extras(result, colors, opacity, wanted.every_channel)
+    result = with_extras(result, colors, opacity, wanted, note)
     if result.alpha and opacity and extras[opacity - colors] == EXTRASAMPLE.ASSOCALPHA:
         unassociate(result)
     return result

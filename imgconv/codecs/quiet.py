@@ -1,0 +1,50 @@
+"""Keeping the decoding libraries from printing, without touching what the caller's program prints."""
+
+import logging
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+_lock = threading.Lock()
+_muted: set[int] = set()
+
+
+@cache
+def hush(library: str) -> None:
+    """A logger with no handler prints its warnings. These still reach a handler that the caller sets up."""
+    logger = logging.getLogger(library)
+    logger.addHandler(logging.NullHandler())
+    # imagecodecs draws this one from libpng on every interlaced file, and the pixels are right.
+    logger.addFilter(lambda record: "Interlace handling" not in record.getMessage())
+
+
+class _Stdout:
+    """Stands in for sys.stdout, and passes on all that other threads write."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+
+    def write(self, text: str) -> int:
+        return len(text) if threading.get_ident() in _muted else int(self.stream.write(text))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+@contextmanager
+def muted_stdout() -> Iterator[None]:
+    """Drop what this thread prints."""
+    with _lock:
+        _muted.add(threading.get_ident())
+        if sys.stdout is not None and not isinstance(sys.stdout, _Stdout):
+            sys.stdout = _Stdout(sys.stdout)
+    try:
+        yield
+    finally:
+        with _lock:
+            _muted.discard(threading.get_ident())
+            if not _muted and isinstance(sys.stdout, _Stdout):
+                sys.stdout = sys.stdout.stream
