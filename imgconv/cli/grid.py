@@ -4,8 +4,8 @@ import click
 
 from imgconv.cli import console, options, view_options
 from imgconv.cli.options import value, word
-from imgconv.core import choices
 from imgconv.core.errors import counted
+from imgconv.view import words
 
 _LOOKS = ("cols", "rows", "gap", "background", "tile", "fit", "zoom", "title", "captions", "font")
 
@@ -18,16 +18,16 @@ _LOOKS = ("cols", "rows", "gap", "background", "tile", "fit", "zoom", "title", "
 @value("--gap", "PIXELS", "Between the tiles and round them. Default: 2.")
 @value("--background", "COLOR", "Default: white.")
 @value("--tile", "WxH", "Fit each picture into this size.")
-@word("--fit", choices.FITS, "How: {}. Default: pad.")
+@word("--fit", words.FITS, "How: {}. Default: pad.")
 @value("--zoom", "N", "Enlarge by a whole factor, with hard edges. Tiny tiles are enlarged by default.")
 @value("--title", "TEXT", "A line above the mosaic.")
-@word("--captions", choices.CAPTIONS, "Under each tile: {}. auto is the label, else the name.")
+@word("--captions", words.CAPTIONS, "Under each tile: {}. auto is the label, else the name.")
 @options.path("--font", "FILE", "A TrueType font, for scripts other than Latin, Greek and Cyrillic.")
 @value(
     "--max-tiles",
     "N",
-    f"Draw no more than this. Default: {choices.MAX_TILES}.",
-    default=str(choices.MAX_TILES),
+    f"Draw no more than this. Default: {words.MAX_TILES}.",
+    default=str(words.MAX_TILES),
 )
 @view_options.reading
 @options.fsync

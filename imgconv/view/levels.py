@@ -126,17 +126,6 @@ def guess(dtype: np.dtype[Any], low: float, high: float, probe: Array) -> Levels
     return Levels(name="standardised" if -12 < low < -1 and 1 < high < 12 else "other")
 
 
-def looks_like_labels(values: Array) -> bool:
-    """Whole numbers that are few and small, apart from an ignore index."""
-    if values.dtype.kind not in "iu":
-        return False
-    values = values.astype(np.float64)
-    kept = values[(values >= 0) & (values != 255)]
-    return bool(
-        kept.size and 1 < kept.max() < 32 and len(np.unique(values[values < 0])) < 2 and kept.min() < kept.max()
-    )
-
-
 def _as_eight_bit(levels: Levels, probe: Array) -> Array:
     low, high = levels.span or (0, 1)
     return np.asarray((levels.undone(probe[:, None, None], np.float64) - low) * (255 / (high - low)))

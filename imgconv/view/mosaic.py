@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from imgconv.core import choices, notation
+from imgconv.core import notation
 from imgconv.core.errors import ImgconvError
 from imgconv.core.page import Array, Page
 from imgconv.recipe import Recipe
 from imgconv.transform import geometry
 from imgconv.view import colormaps, text
+from imgconv.view.words import CAPTIONS, FITS
 
 Size = tuple[int, int]
 
@@ -74,8 +75,8 @@ class Style:
             "gap": lambda flag, value: notation.integer(flag, value, least=0),
             "background": notation.color,
             "tile": notation.size,
-            "fit": lambda flag, value: notation.word(flag, value, choices.FITS),
-            "captions": lambda flag, value: notation.word(flag, value, choices.CAPTIONS),
+            "fit": lambda flag, value: notation.word(flag, value, FITS),
+            "captions": lambda flag, value: notation.word(flag, value, CAPTIONS),
         }
         for name, parse in parsers.items():
             if getattr(self, name) is not None:

@@ -4,9 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from imgconv.containers.axes import Clues
+from imgconv.containers.frames import Frames, find_frames
+from imgconv.containers.tensor import Tensor
 from imgconv.core import choices, notation
 from imgconv.core.errors import UsageError
 from imgconv.recipe import Recipe
+from imgconv.view import words
 
 _PERCENTILES = re.compile(r"p([0-9]+\.?[0-9]*):p?([0-9]+\.?[0-9]*)")
 _RANGES = "auto, LO:HI, minmax, max, or two percentiles such as p1:p99"
@@ -39,16 +43,16 @@ class ViewOptions:
 
     def __post_init__(self) -> None:
         parsers: dict[str, Any] = {
-            "layout": lambda flag, value: notation.word(flag, value, choices.LAYOUT_WORDS),
+            "layout": lambda flag, value: notation.word(flag, value, words.LAYOUTS),
             "color": lambda flag, value: notation.word(flag, value, choices.COLORS),
             "shape": notation.shape,
             "range": _range,
-            "scope": lambda flag, value: notation.word(flag, value, choices.SCOPES),
+            "scope": lambda flag, value: notation.word(flag, value, words.SCOPES),
             "mean": notation.numbers,
             "std": notation.numbers,
             "quantize": lambda flag, value: notation.quantization(value),
             "select": notation.selection,
-            "cmap": lambda flag, value: notation.word(flag, value, choices.CMAPS),
+            "cmap": lambda flag, value: notation.word(flag, value, words.CMAPS),
             "depth": lambda flag, value: int(notation.word(flag, value, ("8", "16", "32"))),
         }
         for name, parse in parsers.items():
@@ -58,6 +62,9 @@ class ViewOptions:
             raise UsageError("--std cannot be 0.")
         if self.depth != 8 and (self.argmax or self.cmap not in (None, "gray")):
             raise UsageError("colour maps and --argmax give 8-bit pictures, so leave out --depth.")
+
+    def frames(self, tensor: Tensor) -> Frames:
+        return find_frames(tensor, Clues(self.layout, self.shape, self.color, self.recipe, self.argmax))
 
 
 def _range(flag: str, value: Any) -> object:

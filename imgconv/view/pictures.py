@@ -1,12 +1,11 @@
 """Saving one picture, for the commands that draw."""
 
 import os
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from imgconv.containers.staging import Staging
-from imgconv.core import choices, notation
+from imgconv.core import choices, notation, stdio
 from imgconv.core.errors import UsageError, listed, os_errors
 from imgconv.core.text import PathLike
 
@@ -30,8 +29,9 @@ def format_of(output: PathLike, format: str | None = None) -> str:
 def save(data: bytes, output: PathLike, inputs: Iterable[PathLike], fsync: bool = False) -> None:
     if output == "-":
         with os_errors("write", "stdout"):
-            sys.stdout.buffer.write(data)
-            sys.stdout.buffer.flush()
+            stream = stdio.output()
+            stream.write(data)
+            stream.flush()
         return
     with Staging(inputs, fsync) as staging:
         with staging.create(Path(output)) as file:

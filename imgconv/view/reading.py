@@ -1,59 +1,63 @@
 """How the viewing commands turn what they are given into tensors."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from imgconv.codecs.images import is_image_file
 from imgconv.codecs.suffixes import without_suffix
-from imgconv.containers.headers import Buffer
+from imgconv.containers.address import Address
+from imgconv.containers.buffer import BUFFER_FLAGS, Buffer
+from imgconv.containers.folders import holds_tensors, open_folder
+from imgconv.containers.table import container_for
 from imgconv.containers.tensor import Tensor
-from imgconv.containers.tensors import TENSOR_SUFFIXES, holds_tensors, open_arrays, open_folder, open_tensor
-from imgconv.core import choices, notation
+from imgconv.containers.tensors import open_arrays, open_tensor
 from imgconv.core.errors import UsageError
 from imgconv.recipe import Recipe
 from imgconv.sources.folders import split_glob
 from imgconv.sources.source import is_archive
 from imgconv.view.options import ViewOptions
 
-_BUFFER_FLAGS = ("dtype", "offset", "row_stride", "byte_order")
+_VIEW_FLAGS = tuple(entry.name for entry in fields(ViewOptions))
+_RECIPE_FLAGS = ("recipe", "preset", "like")
+_FLAGS = {*_VIEW_FLAGS, *BUFFER_FLAGS, *_RECIPE_FLAGS, "key"}
+_FOR_ONE_FILE = sorted(_FLAGS - {"recipe", "depth", "key"})
 
 
 @dataclass(frozen=True)
 class Reading:
     view: ViewOptions
     buffer: Buffer
-    key: str | None = None
+    key: str | None
+    flags: dict[str, Any]
+    """As they were given, for one file's own flags to be laid over."""
 
     @classmethod
     def parse(cls, **flags: Any) -> "Reading":
         """From the reading flags that the viewing commands share, as keywords. None means not given."""
         given = {name: value for name, value in flags.items() if value is not None}
-        key, preset, like = (given.pop(name, None) for name in ("key", "preset", "like"))
-        raw = {name: given.pop(name) for name in _BUFFER_FLAGS if name in given}
-        if unknown := set(given) - set(ViewOptions.__dataclass_fields__):
+        if unknown := set(given) - _FLAGS:
             raise UsageError(f"unknown option {min(unknown)!r}.")
-        if preset and like:
-            raise UsageError("give --preset or --like, not both.")
-        if preset or like:
-            given["recipe"] = Recipe.preset(preset) if preset else Recipe.like(like) if is_path(like) else like
-        if not isinstance(given.get("recipe"), Recipe | None):
-            raise UsageError("like must be a path, and recipe a Recipe.")
-        view = ViewOptions(**given)
-        shape, dtype, recipe = view.shape, raw.get("dtype"), view.recipe
-        if recipe and dtype is None and recipe.dtype != "native":
-            dtype = recipe.dtype
-        if recipe and recipe.size and shape is None:
-            shape = (-1,)
-        buffer = Buffer(
-            shape,
-            None if dtype is None else notation.word("--dtype", dtype, choices.STORED_DTYPES),
-            notation.integer("--offset", raw.get("offset", 0), least=0),
-            notation.integer("--row-stride", raw["row_stride"]) if "row_stride" in raw else None,
-            notation.word("--byte-order", raw.get("byte_order", "little"), choices.BYTE_ORDERS),
-            view.layout,
-        )
-        return cls(view, buffer, key)
+        recipe = _recipe(*(given.pop(name, None) for name in _RECIPE_FLAGS))
+        view = ViewOptions(recipe=recipe, **{name: given[name] for name in _VIEW_FLAGS if name in given})
+        buffer = Buffer.parse(recipe, **(given | {"layout": None if view.layout == "hwio" else view.layout}))
+        return cls(view, buffer, given.get("key"), given | {"recipe": recipe})
+
+    def for_source(self, source: Any) -> "tuple[Any, Reading]":
+        """The plain path in `PATH[:KEY][flag=value,...]`, and how to read it. Anything else comes back as it is."""
+        if not is_path(source):
+            return source, self
+        address = Address.parse(source, _FOR_ONE_FILE)
+        own = self
+        if address.flags:
+            replaced = {"recipe": None} if address.flags.keys() & _RECIPE_FLAGS else {}
+            own = Reading.parse(**(self.flags | replaced | address.flags))
+            own = replace(own, buffer=replace(own.buffer, guesses=self.buffer.guesses))
+        return address.path, replace(own, key=address.key or self.key)
+
+    def guessing(self) -> "Reading":
+        """Bare bytes of unknown shape open by a confident guess, with a note."""
+        return replace(self, buffer=replace(self.buffer, guesses=True))
 
     def tensor(self, source: Any, origin: str = "the array") -> Tensor:
         """One tensor, from a path or anything that NumPy takes for an array."""
@@ -62,45 +66,44 @@ class Reading:
             if tensor.dtype.hasobject:
                 raise UsageError(f"{origin} is a {type(source).__name__}, not an array of numbers or a path.")
             return tensor.numeric()
-        path, key = split_key(source)
-        return open_tensor(path, key or self.key, self.buffer)
+        path, own = self.for_source(source)
+        return open_tensor(path, own.key, own.buffer)
 
-    def tensors(self, source: Any) -> list[Tensor]:
+    def tensors(self, source: Any, origin: str = "the array") -> list[Tensor]:
         """A folder gives one tensor for each file."""
-        if is_path(source) and os.path.isdir(source):
-            return open_folder(source, self.key, self.buffer)
-        return [self.tensor(source)]
+        path, own = self.for_source(source)
+        if is_path(path) and os.path.isdir(path):
+            return open_folder(path, own.key, own.buffer)
+        return [own.tensor(path, origin)]
 
     def arrays(self, source: Any) -> list[Tensor]:
         """Every array in a file, unless a key picks one."""
-        if not is_path(source) or self.key or split_key(source)[1] or os.path.isdir(source):
-            return self.tensors(source)
-        return open_arrays(source, self.buffer)
+        path, own = self.for_source(source)
+        if not is_path(path) or own.key or os.path.isdir(path):
+            return own.tensors(path)
+        return open_arrays(path, own.buffer)
 
     def borrowing(self, other: Tensor) -> "Reading":
         """A bare buffer takes what it was not told from another tensor."""
-        buffer = self.buffer
-        return replace(
-            self,
-            buffer=replace(buffer, shape=buffer.shape or other.shape, dtype=buffer.dtype or other.dtype.name),
-        )
+        return replace(self, buffer=self.buffer.lent(other.shape, other.dtype.name))
 
     def is_images(self, source: Any) -> bool:
         """Whether a path leads to image files: one of them, a folder, an archive or a glob."""
         if not is_path(source):
             return False
-        if os.path.isdir(source):
-            return not holds_tensors(source)
-        name = os.fspath(split_key(source)[0])
+        name = os.fspath(self.for_source(source)[0])
+        if os.path.isdir(name):
+            return not holds_tensors(name)
         return self.is_image(source) or is_archive(name) or (not os.path.exists(name) and split_glob(name) is not None)
 
     def is_image(self, source: Any) -> bool:
         """Whether a path is an image file rather than a tensor."""
-        if not is_path(source) or not os.path.isfile(source):
+        path, own = self.for_source(source)
+        if not is_path(path) or not os.path.isfile(path):
             return False
-        name = os.fspath(source)
-        if name.lower().endswith(TENSOR_SUFFIXES) or (self.view.shape and self.buffer.dtype):
+        if container_for(path) or own.buffer.pixel_format or (own.buffer.shape and own.buffer.dtype):
             return False
+        name = os.fspath(path)
         return is_image_file(name) or without_suffix(name) != name
 
 
@@ -108,9 +111,16 @@ def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def _recipe(recipe: Any, preset: str | None, like: Any) -> Recipe | None:
+    if preset and like:
+        raise UsageError("give --preset or --like, not both.")
+    if preset or like:
+        recipe = Recipe.preset(preset) if preset else Recipe.like(like) if is_path(like) else like
+    if not isinstance(recipe, Recipe | None):
+        raise UsageError("like must be a path, and recipe a Recipe.")
+    return recipe
+
+
 def split_key(source: str | os.PathLike[str]) -> tuple[str | os.PathLike[str], str | None]:
-    """`x.npz:masks` names one array of a file."""
-    path, _, key = os.fspath(source).rpartition(":")
-    if not os.path.exists(source) and os.path.isfile(path):
-        return path, key
-    return source, None
+    address = Address.parse(source)
+    return address.path, address.key

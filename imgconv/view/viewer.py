@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from imgconv.containers.axes import looks_like_labels
 from imgconv.containers.tensor import Tensor
 from imgconv.core import notation
 from imgconv.core.errors import ImageError, ImgconvError, counted
@@ -134,7 +135,7 @@ class Viewer:
             seen = np.union1d(seen, self.frames.raw(sample))
             if len(seen) > 34:
                 return False
-        return levels.looks_like_labels(seen)
+        return looks_like_labels(seen)
 
     def _find_levels(self) -> Levels:
         options = self.options
