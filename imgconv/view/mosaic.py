@@ -135,7 +135,7 @@ def draw(sheet: Sheet, style: Style, notes: list[str]) -> Image.Image:
     cell_width = max(width, min(pen.size * 5, max(map(pen.width, texts)) + 4) if any(texts) else 0)
     step = (cell_width + gap, height + gap + (pen.line if captioned else 0))
     body = (cols * step[0] + gap, rows * step[1] + gap)
-    title = _Pen(style, max(15, round(pen.size * 1.35), min(body[0] // 45, 64)), "Medium")
+    title = _Pen(style, max(15, round(pen.size * 1.35), min(body[0] // 45, 64)), bold=True)
     top = (round(title.size * 2.1) if style.title else 0) + (pen.line if sheet.headings else 0)
     key = _key(sheet, pen, body[1] - 2 * gap - (pen.line if captioned else 0))
     total = (
@@ -150,7 +150,7 @@ def draw(sheet: Sheet, style: Style, notes: list[str]) -> Image.Image:
     title.write(canvas, style.title or "", total[0] // 2, round(title.size * 1.05), total[0] - 8)
     for column, heading in enumerate(sheet.headings):
         x = left + gap + column * step[0] + cell_width // 2
-        _Pen(style, pen.size, "Medium").write(canvas, heading, x, top - pen.line // 2, cell_width)
+        _Pen(style, pen.size, bold=True).write(canvas, heading, x, top - pen.line // 2, cell_width)
     for index, tile in enumerate(tiles):
         x, y = left + gap + index % cols * step[0], top + gap + index // cols * step[1]
         canvas.paste(fitted(tile, size, style.fit, style.background, zoom), (x + (cell_width - width) // 2, y))
@@ -164,9 +164,9 @@ def draw(sheet: Sheet, style: Style, notes: list[str]) -> Image.Image:
 
 
 class _Pen:
-    def __init__(self, style: Style, size: int, weight: str = "Regular") -> None:
+    def __init__(self, style: Style, size: int, bold: bool = False) -> None:
         self.size, self.line, self.background = size, round(size * 1.6), style.background
-        self.face = text.font(size, weight, style.font)
+        self.face = text.font(size, bold, style.font)
         red, green, blue = style.background
         self.ink = (32, 33, 38) if 0.3 * red + 0.59 * green + 0.11 * blue > 127 else (238, 238, 242)
 

@@ -1,10 +1,10 @@
-"""Text in pictures. Pillow's own font has no accents, so this uses Roboto."""
+"""Text in pictures. Pillow's own font has no accents, so this uses FiraGO."""
 
+import io
 import unicodedata
 from functools import lru_cache
-from importlib.util import find_spec
-from pathlib import Path
 
+import pymupdf_fonts  # type: ignore[import-untyped]
 from PIL import ImageFont
 
 from imgconv.core.errors import ImgconvError
@@ -16,14 +16,11 @@ _LONGEST = 400
 
 
 @lru_cache(maxsize=32)
-def font(size: int, weight: str = "Regular", path: str | None = None) -> Font:
-    if path is None:
-        package = find_spec("font_roboto")
-        assert package and package.origin
-        path = str(Path(package.origin).parent / "files" / f"Roboto-{weight}.ttf")
+def font(size: int, bold: bool = False, path: str | None = None) -> Font:
+    file = path or io.BytesIO(pymupdf_fonts.myfont("figbo" if bold else "figo"))
     try:
         # The basic engine is in every Pillow build, so text lands on the same pixels everywhere.
-        return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
+        return ImageFont.truetype(file, size, layout_engine=ImageFont.Layout.BASIC)
     except OSError as error:
         raise ImgconvError(f"cannot use the font {path} ({error}).") from error
 
