@@ -23,7 +23,9 @@ def describe() -> str:
 
 def blend(pixels: Array, indices: Array, weights: Array, counts: Array, axis: int) -> Array:
     """One pass of a resize, down axis 0 or across axis 1. `resamplers.taps.Taps` describes the arrays."""
-    if pixels.dtype not in _BLENDED_TYPES or not pixels.flags.aligned:
+    if pixels.dtype in _BLENDED_TYPES and pixels.flags.aligned:
+        pixels = pixels.view(pixels.dtype.char)  # a type that spells out its byte order has another buffer format
+    else:
         pixels = pixels.astype(np.float32)
     down, across, _ = pixels.strides
     packed = pixels.shape[2] * pixels.itemsize

@@ -61,12 +61,12 @@ def test_kernel_and_python_path_give_the_same_bytes(filter, dtype, monkeypatch):
             np.testing.assert_array_equal(result, results[0], strict=True)
 
 
-def test_samples_that_are_unaligned_or_big_endian_are_resized_like_others():
+def test_samples_that_are_unaligned_or_in_a_stated_byte_order_are_resized_like_others():
     pixels = noise(20, 20, dtype=np.uint16)
     unaligned = np.frombuffer(b"\0" + pixels.tobytes(), np.uint16, offset=1).reshape(pixels.shape)
     expected, *others = (
         resize(Page.of(each), (9, 7), (0, 0, 9, 7), "bilinear", "auto").pixels
-        for each in (pixels, unaligned, pixels.astype(">u2"))
+        for each in (pixels, unaligned, pixels.astype(">u2"), pixels.astype(pixels.dtype.newbyteorder("<")))
     )
     for other in others:
         same(other, expected)
