@@ -4,18 +4,18 @@ import dataclasses
 import hashlib
 import json
 import math
-import os
 import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import IO, Any, TypedDict
 
 import numpy as np
 
 from imgconv.core import choices, layouts
 from imgconv.core.errors import ImgconvError, os_errors
+from imgconv.core.remote import Location, Url
 from imgconv.recipe import Recipe
 
 FORMAT_VERSION = 2
@@ -28,6 +28,7 @@ PER_SAMPLE = (
 )
 
 _BLOCKS, _BLOCK_BYTES = 256, 4096
+_WHOLE = _BLOCKS * _BLOCK_BYTES
 _SLICE = 10_000
 
 Fingerprint = dict[str, Any]
@@ -93,14 +94,26 @@ class Manifest:
                 yield f',\n"{key}": {json.dumps(value)}'
         yield "\n}\n"
 
+    def image_of(self, row: int) -> layouts.ImageShape:
+        return layouts.ImageShape(*(self.image_shapes[row] if self.image_shapes else self.image_shape or ()))
+
+    def sample_shape(self, row: int) -> tuple[int, ...]:
+        """Of one sample's part of the main array, without N."""
+        image = self.image_of(row)
+        return self.recipe.sample_shape(image) if self.recipe else layouts.sample_shape(self.layout, image)
+
+    def index_of(self, name: str) -> str | None:
+        """For a ragged array, the array that gives each row's sample."""
+        return self.arrays[name]["index"] if name in self.arrays else None
+
     def of_file(self, index: int) -> "Manifest":
         """The manifest of one file in a folder output."""
         lists = {key: getattr(self, key) for key in PER_SAMPLE}
         one = replace(self, **{key: value and value[index : index + 1] for key, value in lists.items()})
         if one.image_shapes:
             one.image_shape = one.image_shapes[0]
-            shape = layouts.sample_shape(self.layout, layouts.ImageShape(*one.image_shapes[0]))
-            one.shape = [1, *shape] if layouts.is_batched(self.layout) else list(shape)
+            shape = self.sample_shape(index)
+            one.shape = [1, *shape] if layouts.has_batch_axis(self.layout) else list(shape)
         return one
 
     def of_array(self, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> "Manifest | None":
@@ -206,7 +219,7 @@ def stable_hash(*parts: Any) -> str:
     return digest.hexdigest()[:32]
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Location) -> Any:
     with os_errors("read", path):
         data = path.read_bytes()
     try:
@@ -215,21 +228,26 @@ def read_json(path: Path) -> Any:
         raise ImgconvError(f"{path} is not valid JSON ({error}).") from error
 
 
-def fingerprint(path: Path) -> Fingerprint:
+def fingerprint(path: Location) -> Fingerprint:
     """A file's size and a hash of evenly spaced blocks: all of it up to 1 MiB."""
-    digest = hashlib.sha256()
-    with open(path, "rb", buffering=0) as file:
-        size = os.fstat(file.fileno()).st_size
-        if size <= _BLOCKS * _BLOCK_BYTES:
-            digest.update(file.read())
-        else:
-            for block in range(_BLOCKS):
-                file.seek(block * (size - _BLOCK_BYTES) // (_BLOCKS - 1))
-                digest.update(file.read(_BLOCK_BYTES))
-    return {"size": size, "hash": digest.hexdigest()[:32]}
+    size = path.stat().st_size
+    starts = [block * (size - _BLOCK_BYTES) // (_BLOCKS - 1) for block in range(_BLOCKS)] if size > _WHOLE else []
+    if not starts:
+        blocks = [path.read_bytes()]
+    elif isinstance(path, Url):
+        blocks = path.read_ranges(starts, _BLOCK_BYTES)
+    else:
+        with open(path, "rb", buffering=0) as file:
+            blocks = [_read_at(file, start) for start in starts]
+    return {"size": size, "hash": hashlib.sha256(b"".join(blocks)).hexdigest()[:32]}
 
 
-def is_unchanged(path: Path, recorded: Fingerprint) -> bool:
+def _read_at(file: IO[bytes], start: int) -> bytes:
+    file.seek(start)
+    return file.read(_BLOCK_BYTES)
+
+
+def is_unchanged(path: Location, recorded: Fingerprint) -> bool:
     try:
         return path.is_file() and fingerprint(path) == recorded
     except (OSError, ValueError):

@@ -5,6 +5,7 @@ import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from imgconv.codecs.suffixes import without_suffix
 
@@ -32,6 +33,11 @@ def output_names(names: Sequence[str], tags: Sequence[str], extension: str) -> l
             taken.add(_key(wanted))
             short[index] = wanted
     return short
+
+
+def is_inside(name: str) -> bool:
+    """Whether a name from a manifest stays within its folder."""
+    return not PurePath(name).anchor and ".." not in PurePath(name).parts
 
 
 def _inside(name: str) -> str:

@@ -9,43 +9,31 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from imgconv.containers.locks import folder_lock
+
 # Locks may not reach other machines on a shared disk, so each machine sweeps only its own.
 _PREFIX = f".imgconv-{hashlib.sha256(os.fsencode(platform.node())).hexdigest()[:8]}-"
+# On Windows, the files of a private folder would keep an owner-only access list after their rename.
+_MODE = 0o777 if sys.platform == "win32" else 0o700
 
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    # Not mkdtemp: on Windows its files would keep an owner-only access list after their rename.
+    """It is locked while in use, which is how a sweep tells it from an abandoned one."""
     folder = parent / f"{_PREFIX}{os.urandom(6).hex()}.tmp"
-    folder.mkdir()
-    with _locked(folder, wait=True):
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+    with ExitStack() as stack:
+        with folder_lock(parent):  # no sweep may come between its making and its locking
+            folder.mkdir(_MODE)
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            stack.enter_context(folder_lock(folder))
+        yield folder
 
 
 def sweep(parent: Path) -> None:
-    """An empty folder stays: it may be one that is not yet locked."""
     with suppress(OSError):
-        for name in os.listdir(parent):
-            if name.startswith(_PREFIX) and name.endswith(".tmp"):
-                with suppress(OSError), _locked(parent / name, wait=False) as abandoned:
-                    if abandoned and os.listdir(parent / name):
-                        shutil.rmtree(parent / name, ignore_errors=True)
-
-
-@contextmanager
-def _locked(folder: Path, wait: bool) -> Iterator[bool]:
-    """Whether the lock was taken. It goes with its process, which is how an abandoned folder is known."""
-    with ExitStack() as stack:
-        taken = False
-        if sys.platform != "win32":
-            import fcntl
-
-            with suppress(OSError):
-                descriptor = os.open(folder, os.O_RDONLY)
-                stack.callback(os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-                taken = True
-        yield taken
+        folders = [parent / name for name in os.listdir(parent) if name.startswith(_PREFIX) and name.endswith(".tmp")]
+        for folder in folders:
+            with folder_lock(parent), folder_lock(folder, wait=False) as taken:
+                is_abandoned = taken
+            if is_abandoned:
+                shutil.rmtree(folder, ignore_errors=True)

@@ -1,15 +1,36 @@
-"""A shard index opened as one tensor."""
+"""A shard index opened as one tensor for each array."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
+from itertools import accumulate
+from pathlib import PurePath
+from typing import Any
 
-from imgconv.containers.manifest import PER_SAMPLE, Manifest, check_version, current_manifest, read_json
+from imgconv.containers.lookup import current_manifest
+from imgconv.containers.manifest import PER_SAMPLE, Manifest, check_version, read_json
 from imgconv.containers.tensor import Tensor, joined
 from imgconv.core.errors import ImgconvError, counted, listed
+from imgconv.core.page import Array
 
 
-def open_shards(index: Path, open_arrays: Callable[[Path], list[Tensor]]) -> list[Tensor]:
+def open_shards(index: Any, open_output: Callable[[Any], list[Tensor]]) -> list[Tensor]:
+    manifests = _filled_shards(index)
+    parts: dict[str, list[Tensor]] = {}
+    for path in manifests:
+        arrays = [array for array in open_output(path) if array.is_numeric]
+        for array in arrays:
+            parts.setdefault(array.name if len(arrays) > 1 else "images", []).append(array)
+    merged = _merged(list(manifests.values()))
+    firsts = [0, *accumulate(len(manifest.names) for manifest in manifests.values())]
+    return [
+        _joined(str(index), name, parts[name], merged, firsts)
+        for name in sorted(parts, key=lambda name: name != "images")
+        if len(parts[name]) == len(manifests)
+    ]
+
+
+def _filled_shards(index: Any) -> dict[Any, Manifest]:
+    """The shards that hold samples. Every shard must be there, as this index's plan wrote it."""
     document = read_json(index)
     check_version(document, index)
     names = document.get("shards")
@@ -17,7 +38,7 @@ def open_shards(index: Path, open_arrays: Callable[[Path], list[Tensor]]) -> lis
         raise ImgconvError(f"{index} is damaged: its list of shards is not valid.")
     missing: list[str] = []
     stale: list[str] = []
-    filled = []
+    filled = {}
     for number, name in enumerate(names):
         path = index.parent / name
         manifest = current_manifest(path) if path.is_file() else None
@@ -25,7 +46,7 @@ def open_shards(index: Path, open_arrays: Callable[[Path], list[Tensor]]) -> lis
         if (stamp.get("plan"), stamp.get("index")) != (document.get("plan"), number):
             (stale if path.exists() else missing).append(name)
         elif manifest and manifest.names:
-            filled.append(path)
+            filled[path] = manifest
     if missing or stale:
         kinds = ((missing, "missing {}"), (stale, "{} changed or left from another run"))
         lacks = [words.format(listed(shards, 20)) for shards, words in kinds if shards]
@@ -35,15 +56,15 @@ def open_shards(index: Path, open_arrays: Callable[[Path], list[Tensor]]) -> lis
         )
     if not filled:
         raise ImgconvError(f"{index} holds no samples.")
-    shards = [[array for array in open_arrays(path) if array.is_numeric] for path in filled]
-    return [_joined(index, parts) for parts in zip(*shards, strict=False)]
+    return filled
 
 
 def _is_plain(name: str) -> bool:
-    return Path(name).name == name != "" and "\0" not in name
+    return PurePath(name).name == name != "" and "\0" not in name
 
 
-def _joined(index: Path, parts: tuple[Tensor, ...]) -> Tensor:
+def _joined(origin: str, name: str, parts: list[Tensor], manifest: Manifest, firsts: list[int]) -> Tensor:
+    """`firsts` has the number of each shard's first sample in the whole set."""
     first = parts[0]
     for part in parts:
         if (part.shape[1:], part.dtype) != (first.shape[1:], first.dtype):
@@ -51,20 +72,25 @@ def _joined(index: Path, parts: tuple[Tensor, ...]) -> Tensor:
                 f"{part.origin} holds {part.dtype} {part.shape[1:]}, but {first.origin} holds "
                 f"{first.dtype} {first.shape[1:]}. Convert again with --size."
             )
+
+    def piece(shard: int, start: int, stop: int) -> Array:
+        values = parts[shard].flat(start, stop)
+        return values + firsts[shard] if manifest.index_of(name) == name else values
+
     shape = (sum(part.shape[0] for part in parts), *first.shape[1:])
-    sizes = [part.size for part in parts]
-    flat = joined(sizes, lambda which, start, stop: parts[which].flat(start, stop), first.dtype)
-    manifests = [part.manifest for part in parts if part.manifest]
-    manifest = _merged(manifests, shape) if len(manifests) == len(parts) else None
-    name = "images" if first.origin.lower().endswith(".npy") else first.name
-    return Tensor(str(index), name, shape, first.dtype, flat, manifest)
+    flat = joined([part.size for part in parts], piece, first.dtype)
+    return Tensor(origin, name, shape, first.dtype, flat, manifest.of_array(name, shape, first.dtype))
 
 
-def _merged(manifests: list[Manifest], shape: tuple[int, ...]) -> Manifest:
-    merged = replace(manifests[0], shape=list(shape), shard=None, files={})
+def _merged(manifests: list[Manifest]) -> Manifest:
+    shapes = [manifest.shape or [0] for manifest in manifests]
+    merged = replace(manifests[0], shape=[sum(shape[0] for shape in shapes), *shapes[0][1:]], shard=None, files={})
     for key in (*PER_SAMPLE, "skipped"):
         lists = [getattr(manifest, key) for manifest in manifests]
         setattr(merged, key, None if None in lists else [item for own in lists for item in own])
+    if any(manifest.image_shape != merged.image_shape for manifest in manifests):  # rows of patches may differ
+        merged.image_shapes = [list(own.image_of(row)) for own in manifests for row in range(len(own.names))]
+        merged.image_shape = None
     if any(manifest.classes != merged.classes for manifest in manifests):
         merged.labels = merged.classes = None
     return merged

@@ -54,8 +54,8 @@ def as_bytes(array: Array) -> memoryview:
 class Spool:
     """Blocks parked in a file until their turn comes, or until their number is known."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, like: Stream) -> None:
+        self.path, self.like = path, like
         self.count = 0
 
     def add(self, block: Array) -> None:
@@ -63,15 +63,16 @@ class Spool:
             file.write(as_bytes(block))
         self.count += len(block)
 
-    def replay(self, like: Stream) -> Stream:
-        def blocks() -> Iterator[Array]:
-            step = max(1, _BLOCK_BYTES // max(like.sample_bytes, 1))
-            for start in range(0, self.count, step):
-                size = min(step, self.count - start) * like.sample_bytes
-                data = np.fromfile(self.path, np.uint8, size, offset=start * like.sample_bytes)
-                yield data.view(like.dtype).reshape(-1, *like.sample_shape)
+    def replay(self) -> Stream:
+        return replace(self.like, count=self.count, blocks=self._blocks())
 
-        return replace(like, count=self.count, blocks=blocks())
+    def _blocks(self) -> Iterator[Array]:
+        size = self.like.sample_bytes
+        step = max(1, _BLOCK_BYTES // max(size, 1))
+        for start in range(0, self.count, step):
+            count = min(step, self.count - start)
+            data = np.fromfile(self.path, np.uint8, count * size, offset=start * size)
+            yield data.view(self.like.dtype).reshape(count, *self.like.sample_shape)
 
 
 class Batch(NamedTuple):
@@ -104,9 +105,7 @@ class Stack:
         self._contents, self._new_spool = contents, new_spool
         first = next(contents.batches)
         self._masks = (
-            None
-            if first.masks is None
-            else (Spool(new_spool(first.masks[:1].nbytes)), Stream.of(first.masks[:0].copy()))
+            None if first.masks is None else Spool(new_spool(first.masks[:1].nbytes), Stream.of(first.masks[:0].copy()))
         )
         self.name = contents.name
         self.has_others = contents.labelled or first.masks is not None
@@ -117,17 +116,17 @@ class Stack:
     def _blocks(self, batches: Iterable[Batch]) -> Iterator[Array]:
         for images, masks in batches:
             if self._masks and masks is not None:
-                self._masks[0].add(masks)
+                self._masks.add(masks)
             yield images
 
     def counted(self, always: bool = False) -> Stream:
         """The main array with its count known, through a spool if need be."""
         if self.main.count is not None and not always:
             return self.main
-        spool = Spool(self._new_spool(self.main.sample_bytes))
+        spool = Spool(self._new_spool(self.main.sample_bytes), self.main)
         for block in self.main.blocks:
             spool.add(block)
-        return spool.replay(self.main)
+        return spool.replay()
 
     def finish(self) -> tuple[Manifest, dict[str, Stream]]:
         """Once the main array is written: the manifest, and the labels and masks."""
@@ -138,7 +137,7 @@ class Stack:
             count = len(manifest.classes or ())
             others["labels"] = _one_hot_rows(labels, count) if self._contents.onehot else Stream.of(labels)
         if self._masks:
-            others["masks"] = self._masks[0].replay(self._masks[1])
+            others["masks"] = self._masks.replay()
         return manifest, others
 
 

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple, cast
@@ -156,6 +156,16 @@ class Url:
                 if isinstance(piece, Exception):
                     raise piece
         return cast(list[bytes], pieces)
+
+    def write_bytes(self, data: bytes) -> None:
+        system, path = file_system(self.text)
+        with errors("upload", self):
+            system.pipe_file(path, data)
+
+    def unlink(self, missing_ok: bool = False) -> None:
+        system, path = file_system(self.text)
+        with errors("remove", self), suppress(*[FileNotFoundError] if missing_ok else []):
+            system.rm_file(path)
 
     @contextmanager
     def open(self, mode: str = "rb") -> Iterator[IO[bytes]]:
