@@ -1,47 +1,119 @@
-"""`--like`: the recipe and classes of something made earlier."""
+"""`--preset`, `--like` and the flags that override them, as one recipe."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from imgconv.containers.manifest import (
-    FOLDER_MANIFEST,
-    find_manifest,
-    manifest_path,
-    read_json,
-)
-from imgconv.core.errors import ImgconvError
-from imgconv.recipe import Recipe, huggingface
+from imgconv.containers.lookup import find_manifest, manifest_path
+from imgconv.containers.manifest import Manifest, read_json
+from imgconv.core import choices, notation
+from imgconv.core.errors import ImgconvError, UsageError
+from imgconv.recipe import Recipe, bias
+from imgconv.recipe.models import hub
+from imgconv.recipe.models.base import Context
+from imgconv.recipe.models.table import CONFIG_FILES, MODEL_FILE, library_of, translate
+
+Example = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class Like(NamedTuple):
     recipe: Recipe
-    classes: list[str] | None
-    file: Path
-    """The file that they were read from."""
+    classes: list[str] | None = None
+    """An earlier output's, in order."""
+    files: tuple[str, ...] = ()
+    """Every local file that the recipe came from."""
+    notes: tuple[str, ...] = ()
+    """Whose steps were followed, and what was assumed."""
 
 
-def resolve_recipe(like: Any, backend: str | None, **fields: Any) -> Like:
-    found = read_like(like)
-    return found._replace(recipe=found.recipe.replace(**fields))
+def resolve_recipe(
+    preset: str | None = None, like: Example | None = None, backend: str | None = None, **fields: Any
+) -> Like:
+    """The recipe of a preset or an example, or the plain one, with `fields` changed. None changes nothing."""
+    if preset and like is not None:
+        raise UsageError("give --preset or --like, not both.")
+    if like is not None:
+        base = _like(like, backend and notation.word("--backend", backend, choices.BACKENDS))
+    else:
+        base = _without_backend(Like(Recipe.preset(preset) if preset else Recipe()), backend)
+    bias_files = [os.fspath(fields["bias"])] if bias.is_file(fields.get("bias")) else []
+    return base._replace(recipe=base.recipe.replace(**fields), files=(*bias_files, *base.files))
 
 
-def read_like(given: str | os.PathLike[str]) -> Like:
-    path = _file(given)
-    document = read_json(path) if path.suffix.lower() == ".json" else None
-    if document is not None and not (isinstance(document, dict) and "format_version" in document):
-        return Like(huggingface.recipe_from_config(document, path), None, path)
-    manifest = find_manifest(path, document)
-    if manifest.recipe is None:
-        raise ImgconvError(f"{path} was not made from images, so it has no recipe. Give it to --classes.")
-    beside = document is None and path.suffix.lower() != ".npz"
-    return Like(manifest.recipe, manifest.classes, manifest_path(path) if beside else path)
-
-
-def _file(given: str | os.PathLike[str]) -> Path:
-    path = Path(given)
+def _like(example: Example, backend: str | None) -> Like:
+    if isinstance(example, Mapping):
+        return _of_document(dict(example), None, backend)
+    if not isinstance(example, str | os.PathLike):
+        raise UsageError(f"--like takes a path, {hub.PREFIX}OWNER/NAME or a config as a dict, not {example!r:.60}.")
+    name, path = os.fspath(example), Path(example)
+    if name.startswith(hub.PREFIX):  # the cache's files are not the user's, so a build does not depend on them
+        return _of_model(hub.download(name, CONFIG_FILES), backend, name)._replace(files=())
     if not path.exists():
-        raise ImgconvError(f"{path}: no such file or folder.")
-    if path.is_dir():
-        return path / (FOLDER_MANIFEST if (path / FOLDER_MANIFEST).exists() else "preprocessor_config.json")
-    return path
+        on_hub = f" For a model on the Hugging Face Hub, write {hub.PREFIX}{name}." * hub.could_be_model(name)
+        raise ImgconvError(f"{path}: no such file or folder.{on_hub}")
+    if path.is_dir() and not manifest_path(path).exists():
+        return _of_model(path, backend, path)
+    if path.is_file() and path.suffix.lower() == ".json":
+        return _of_document(read_json(path), path, backend)
+    files = dict.fromkeys(str(file) for file in (path, manifest_path(path)) if file.exists())
+    return _without_backend(_of_manifest(find_manifest(path), path, *files), backend)
+
+
+def _of_document(document: Any, path: Path | None, backend: str | None, origin: object = None) -> Like:
+    origin, files = origin or path or "the config", [str(path)] if path else []
+    if isinstance(document, dict) and "format_version" in document:
+        return _without_backend(_of_manifest(find_manifest(Path(str(origin)), document), origin, *files), backend)
+    if path and path.name == MODEL_FILE and not library_of(document) and _configs_in(path.parent):
+        return _of_model(path.parent, backend, path.parent)
+    context = Context(backend)
+    if path and path.name != MODEL_FILE and (beside := path.with_name(MODEL_FILE)).is_file():
+        model = read_json(beside)
+        context, files = Context(backend, model if isinstance(model, dict) else {}), [*files, str(beside)]
+    recipe, notes = translate(document, context, origin)
+    return Like(recipe, None, tuple(files), tuple(notes))
+
+
+def _of_model(folder: Path, backend: str | None, origin: object) -> Like:
+    configs = _configs_in(folder)
+    if not configs:
+        raise ImgconvError(
+            f"{origin} has no imgconv manifest and no image settings. Those are in one of {', '.join(CONFIG_FILES)}."
+        )
+    (path, document), *others = configs.items()
+    like = _of_document(document, path, backend, f"{path.name} of {origin}")
+    rivals = [other for other, config in others if library_of(config) != library_of(document)]
+    return like._replace(notes=(*like.notes, *(f"to follow another library, give --like {other}" for other in rivals)))
+
+
+def _configs_in(folder: Path) -> dict[Path, Any]:
+    documents = {folder / name: read_json(folder / name) for name in CONFIG_FILES if (folder / name).is_file()}
+    return {path: document for path, document in documents.items() if _belongs(path, document)}
+
+
+def _belongs(path: Path, document: Any) -> bool:
+    library = library_of(document)
+    return library is not None and path.name in library.files
+
+
+def _of_manifest(manifest: Manifest, origin: object, *files: str) -> Like:
+    if manifest.recipe is None:
+        raise ImgconvError(f"{origin} was not made from images, so it has no recipe. Give it to --classes.")
+    return Like(manifest.recipe, manifest.classes, files)
+
+
+def _without_backend(like: Like, backend: str | None) -> Like:
+    if backend:
+        raise UsageError("--backend needs --like with a transformers config. Drop it.")
+    return like
+
+
+class _Read(NamedTuple):
+    recipe: Recipe
+    classes: list[str] | None
+    file: str
+
+
+def read_like(given: str) -> _Read:
+    like = resolve_recipe(like=given)
+    return _Read(like.recipe, like.classes, like.files[-1] if like.files else given)

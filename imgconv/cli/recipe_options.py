@@ -33,6 +33,7 @@ recipe = group(
             "Follow a model (hf:OWNER/NAME, its folder, or a transformers, timm or open_clip config), "
             "or the recipe and classes of an earlier output.",
         ),
+        backend,
         word("--preset", tuple(PRESETS), "A framework's recipe: {}. Other flags override it."),
     ),
     *(section(heading, *map(_option, names)) for heading, names in groupby(FLAGS, lambda name: FLAGS[name].heading)),

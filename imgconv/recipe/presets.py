@@ -21,11 +21,19 @@ PRESETS = {
         "torchvision: Resize(256), CenterCrop(224), ToTensor, Normalize",
         {"shorter": 256, "size": 224, **IMAGENET},
     ),
+    "torchvision-v2": Preset(
+        "torchvision v2: ToImage, Resize(256), CenterCrop(224), ToDtype(scale=True), Normalize",
+        {"shorter": 256, "size": 224, "filter": "torch-bilinear", "arithmetic": "multiply", **IMAGENET},
+    ),
     "clip": Preset("transformers: CLIP's image processor", {"shorter": 224, **_HUGGING_FACE, **CLIP}),
     "vit": Preset("transformers: google/vit-base-patch16-224", {"size": 224, **HALVES}),
     "dinov2": Preset("transformers: facebook/dinov2-small", {"shorter": 256, **_HUGGING_FACE, **IMAGENET}),
     "keras-caffe": Preset("Keras: load_img, resnet50.preprocess_input", {"color": "bgr", **_KERAS, **CAFFE}),
     "keras-tf": Preset("Keras: load_img, mobilenet_v2.preprocess_input", {**_KERAS, "range": (-1, 1)}),
+    "keras-dataset": Preset(
+        "Keras: image_dataset_from_directory",
+        {"size": 256, "filter": "tf-bilinear", "range": (0, 255), "layout": "nhwc"},
+    ),
     "yolo": Preset(
         "Ultralytics: LetterBox(640, auto=False)",
         {"size": 640, "fit": "pad", "pad_value": 114, "filter": "cv-linear"},

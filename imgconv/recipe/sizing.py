@@ -82,6 +82,11 @@ def _dpt(width: int, height: int, box: Size) -> Sides:
     return width * scale, height * scale
 
 
+def _dpt_stretch(width: int, height: int, box: Size) -> Sides:
+    """The box, but for float error. That decides which multiple is nearest to a side that lies halfway."""
+    return box[0] / width * width, box[1] / height * height
+
+
 def _timm(width: int, height: int, box: Size, pick: Callable[[float, float], float]) -> Sides:
     ratio = pick(width / box[0], height / box[1])
     return round(width / ratio), round(height / ratio)
@@ -94,6 +99,7 @@ SIZINGS = {
     "inside": Sizing(("resize",), _inside),
     "pixtral": Sizing(("resize",), _pixtral),
     "dpt": Sizing(("resize",), _dpt),
+    "dpt-stretch": Sizing(("resize",), _dpt_stretch),
     "timm-inside": Sizing(("resize",), partial(_timm, pick=max)),
     "timm-cover": Sizing(("resize",), partial(_timm, pick=min)),
 }

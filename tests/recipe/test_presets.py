@@ -84,10 +84,7 @@ def test_hugging_face_config_in_old_or_new_spelling_gives_its_recipe(config, rec
     ("config", "named"),
     [
         ({"size": 224, "do_pad": True}, "do_pad"),
-        ({"size": {"shortest_edge": 800, "longest_edge": 1333}}, "longest_edge"),
         ({"size": 224, "resample": 5}, "resample 5"),
-        ({"size": 224, "image_processor_type": "LevitImageProcessor"}, "LevitImageProcessor"),
-        ({"size": 256, "crop_size": 224, "image_processor_type": "DeiTImageProcessor"}, "do_center_crop"),
         ({"hidden_size": 768}, "neither"),
     ],
 )

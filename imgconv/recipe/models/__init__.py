@@ -1,0 +1,1 @@
+"""Models' own configs as recipes. `table.py` lists the libraries, and `families.py` transformers' classes."""

@@ -1,0 +1,40 @@
+"""What the reader of one library's configs provides."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+Config = dict[str, Any]
+Fields = dict[str, Any]
+"""Keywords of a `Recipe`."""
+
+
+class Lacking(Exception):
+    """A step that imgconv does not have. It holds the step's name, as the config spells it."""
+
+
+class Context(NamedTuple):
+    backend: str | None = None
+    """As the user asked for it."""
+    model: Mapping[str, Any] = {}
+    """The `config.json` beside the config, if there is one."""
+
+
+class Translation(NamedTuple):
+    fields: Fields
+    notes: list[str]
+    """Whose steps were followed, then anything that was assumed."""
+
+
+class Library(NamedTuple):
+    name: str
+    files: tuple[str, ...]
+    """Where a model's folder keeps the config, in the order that the library looks."""
+    recognises: Callable[[Config], bool]
+    translate: Callable[[Config, Context], Translation]
+    has_backends: bool = False
+
+
+def width_and_height(size: Any) -> tuple[int, int]:
+    """Configs give one number, or a height and then a width."""
+    height, width = size if isinstance(size, list | tuple) else (size, size)
+    return width, height

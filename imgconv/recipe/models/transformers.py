@@ -1,0 +1,133 @@
+"""A Hugging Face `preprocessor_config.json`: which class it is for, and the steps that the classes share."""
+
+import re
+
+import numpy as np
+
+from imgconv.core.errors import listed
+from imgconv.recipe.models.base import Config, Context, Fields, Lacking, Library, Translation
+from imgconv.recipe.models.families import CROP, FAMILIES, NORMALIZE, PAD, Family
+from imgconv.recipe.models.scalings import box
+
+_FILTERS = {
+    "pil": {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box"},
+    "torchvision": {0: "torch-nearest", 1: "torch-lanczos", 2: "torch-bilinear", 3: "torch-bicubic"},
+}
+_DEFAULTS = {
+    **dict.fromkeys(("do_resize", "do_rescale", "default_to_square"), True),
+    **dict.fromkeys((CROP, PAD, NORMALIZE), False),
+    "rescale_factor": 1 / 255,
+}
+_CLASS_KEYS = ("image_processor_type", "feature_extractor_type")
+_USUAL_STEPS = {"do_resize", CROP, "do_rescale", NORMALIZE, "do_convert_rgb", "do_reduce_labels"}
+_KNOWN_STEPS = _USUAL_STEPS | {PAD, "do_flip_channel_order", "do_convert_annotations", "do_pan_and_scan"}
+# Their meaning differs from class to class.
+_OWN_KEYS = {"max_size", "size_divisor", "keep_aspect_ratio", "use_square_size", "include_top", "patch_size"}
+# A null turns a step off. For these, which a step needs, it stands for the class's own value.
+_OPERANDS = {"size", "crop_size", "resample", "rescale_factor", "image_mean", "image_std", "max_size"}
+
+
+def _recognises(document: Config) -> bool:
+    telling = {*_CLASS_KEYS, *_KNOWN_STEPS, "size", "crop_size", "image_mean"}
+    return isinstance(document.get("image_processor"), dict) or bool(telling & set(document))
+
+
+def _translate(document: Config, context: Context) -> Translation:
+    given = document.get("image_processor", document)  # processor_config.json nests it
+    given = {key: value for key, value in given.items() if value is not None or key not in _OPERANDS}
+    family, notes = _family(given, context)
+    _check_steps(given, _KNOWN_STEPS)
+    backend = context.backend if context.backend in family.backends else family.backends[0]
+    config = _DEFAULTS | family.defaults | given | {new: given[old] for old, new in family.renamed if old in given}
+    shared = config | {step.removeprefix(f"{backend}:"): False for step in family.ignores}
+    fields = _geometry(shared, family, backend) | _values(shared, family, backend)
+    if family.own_steps:
+        fields |= family.own_steps(config)
+    followed = f"followed transformers' {family.name}ImageProcessor on its {backend} backend"
+    if len(family.backends) == 1:
+        followed += ", the only one it has"
+    elif not context.backend:
+        followed += "; --backend torchvision follows transformers 5's default"
+    return Translation(fields, [followed, *notes])
+
+
+def _check_steps(given: Config, known: set[str], ambiguous: set[str] | None = None) -> None:
+    unknown = [key for key in given if (key.startswith("do_") and key not in known) or key in (ambiguous or ())]
+    if lacking := [key for key in unknown if given[key]]:
+        raise Lacking(listed(lacking))
+
+
+def _family(given: Config, context: Context) -> tuple[Family, list[str]]:
+    """The class that the config names, else its model's. Failing both, a guess and a note that says so."""
+    if {"AutoImageProcessor", "AutoFeatureExtractor"} & set(given.get("auto_map") or ()):
+        raise Lacking("the model's own code (auto_map)")
+    by_name = {family.name.lower(): family for family in FAMILIES}
+    named = next(filter(None, (*map(given.get, _CLASS_KEYS), context.model.get(_CLASS_KEYS[0]))), None)
+    if named:
+        name = re.sub(r"(imageprocessor(fast|pil)?|featureextractor)$", "", str(named).lower())
+        if name not in by_name:
+            raise Lacking(f"the steps of {named}")
+        return by_name[name], []
+    if model_type := context.model.get("model_type"):
+        for family in FAMILIES:
+            if model_type in family.model_types.split():
+                return family, []
+        raise Lacking(f"the image processor of model_type {model_type!r}")
+    _check_steps(given, _USUAL_STEPS, _OWN_KEYS)
+    if given.get(CROP) and isinstance(given.get("size"), int):
+        raise Lacking("a size that could be a square or a shorter side (it has no image_processor_type)")
+    family = by_name["convnext" if given.get("crop_pct") else "vit"]
+    return family, [
+        f"the config names no class, and no config.json beside it names a model, so it is taken for {family.name}"
+    ]
+
+
+def _geometry(config: Config, family: Family, backend: str) -> Fields:
+    fields = family.scaling(config) if config["do_resize"] else {}
+    crop = box(config["crop_size"]) if config[CROP] else fields.get("size")
+    if fields.pop("size", crop) != crop:
+        raise Lacking(f"{CROP} after crop_pct")
+    if set(fields) == {"resize"} and crop in (None, fields["resize"]):
+        fields = {"size": fields["resize"]}
+    elif crop:
+        # The pil backend pads a small image with the odd pixel before it, and the other one after it.
+        rounding = "floor-ceil" if backend == "pil" and not _covers(fields, crop) else "floor"
+        fields |= {"size": crop, "fit": "crop", "crop_rounding": rounding}
+    if config["do_resize"]:
+        if config["resample"] not in _FILTERS[backend]:
+            raise Lacking(f"resample {config['resample']!r} on the {backend} backend")
+        fields["filter"] = _FILTERS[backend][config["resample"]]
+    if config[PAD] and config.get("pad_size"):
+        fields["pad_to"] = box(config["pad_size"])
+    return fields
+
+
+def _covers(scaling: Fields, crop: tuple[int, int]) -> bool:
+    """Whether every image is sure to fill the crop, once it is scaled."""
+    if set(scaling) not in ({"resize"}, {"shorter"}):
+        return False
+    width, height = scaling.get("resize") or box(scaling["shorter"])
+    return width >= crop[0] and height >= crop[1]
+
+
+def _values(config: Config, family: Family, backend: str) -> Fields:
+    factor = config["rescale_factor"] if config["do_rescale"] else 1
+    white = float(f"{255 * factor:.15g}")
+    shifts = "rescale_offset" in family.defaults and config["do_rescale"] and config["rescale_offset"]
+    fields: Fields = {}
+    if shifts or white != 1:
+        fields["range"] = (-1, white - 1) if shifts else (0, white)
+    if config[NORMALIZE]:
+        fields |= {"mean": config["image_mean"], "std": config["image_std"]}
+    if backend == "pil":
+        levels = np.arange(256)
+        if not np.array_equal(np.float32(levels * factor), np.float32(levels) / np.float32(255 / white)):
+            fields["arithmetic"] = "multiply64"
+    elif factor != 1:
+        fields["arithmetic"] = "fused" if config[NORMALIZE] and not shifts else "multiply"
+    return fields
+
+
+TRANSFORMERS = Library(
+    "transformers", ("processor_config.json", "preprocessor_config.json"), _recognises, _translate, has_backends=True
+)
