@@ -1,16 +1,21 @@
 """Against the real frameworks: `make test-frameworks`."""
 
 import json
+import os
+import random
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image
 from support import ROOT, SAMPLES, noise, same, script
 
-from imgconv import Recipe, convert, deconv_output_length, grid, load
+from imgconv import ImgconvError, Recipe, convert, deconv_output_length, grid, load
+from imgconv.recipe.models.families import FAMILIES
 
 pytestmark = pytest.mark.frameworks
+recorder = script("scripts/record_frameworks.py")
+SEED, CASES = os.environ.get("IMGCONV_SEED", "0"), 40
 EIGHT_BIT = [path for path in sorted(SAMPLES.glob("*/*")) if path.suffix != ".tif"]
 
 
@@ -53,41 +58,153 @@ def test_deconv_equals_conv_transpose():
     )
 
 
-PROCESSORS = [
-    "ViT",
-    "CLIP",
-    "ChineseCLIP",
-    "Bit",
-    "ConvNext",
-    "Siglip",
-    "Beit",
-    "Blip",
-    "Segformer",
-    "MobileNetV1",
-    "MobileNetV2",
-]
+def side(rng):
+    return rng.choice([rng.randint(33, 150), 32 * rng.randint(2, 5), 28 * rng.randint(2, 5)])
 
 
-@pytest.mark.parametrize(
-    ("name", "settings"),
-    [
-        *((name, settings) for name in PROCESSORS for settings in ({}, {"size": 230})),
-        ("DeiT", {"do_center_crop": False}),
-        ("MobileViT", {"size": 288}),
-        ("CLIP", {"size": {"shortest_edge": 101}, "crop_size": {"height": 64, "width": 97}, "resample": 1}),
-        ("ViT", {"rescale_factor": 1 / 127.5, "do_normalize": False}),
-    ],
-)
-def test_like_a_config_equals_transformers(name, settings):
-    import transformers
+def box(rng):
+    return {"height": side(rng), "width": side(rng)}
 
-    Path("preprocessor_config.json").write_text(
-        json.dumps({"image_processor_type": f"{name}ImageProcessor", **settings})
+
+def statistics(rng):
+    return [round(rng.uniform(0.2, 0.7), 4) for _ in range(3)]
+
+
+def switch(rng):
+    return rng.choice([True, True, False, None])
+
+
+def any_size(rng):
+    short = side(rng)
+    return rng.choice(
+        [
+            short,
+            box(rng),
+            {"shortest_edge": short},
+            {"longest_edge": short},
+            {"shortest_edge": short, "longest_edge": short + rng.randint(1, 99)},
+            {"max_height": short, "max_width": side(rng)},
+        ]
     )
-    processor = getattr(transformers, f"{name}ImageProcessorPil").from_pretrained(".")
-    for path in EIGHT_BIT[::2]:
-        image = ImageOps.exif_transpose(Image.open(path)).convert("RGB")
-        same(load(path, Recipe.like(".")), processor(image, return_tensors="np")["pixel_values"])
+
+
+# Every class is offered every key, since ignoring one is as much a part of matching it as following one.
+SETTINGS = {
+    **dict.fromkeys(["do_resize", "do_center_crop", "do_rescale", "do_normalize", "do_pad", "include_top"], switch),
+    **dict.fromkeys(["keep_aspect_ratio", "rescale_offset", "do_flip_channel_order", "use_square_size"], switch),
+    "default_to_square": switch,
+    "crop_size": lambda rng: rng.choice([side(rng), box(rng)]),
+    "pad_size": lambda rng: {"height": rng.randint(300, 400), "width": rng.randint(300, 400)},
+    "resample": lambda rng: rng.randrange(4),
+    "rescale_factor": lambda rng: rng.choice([1 / 255, 1 / 127.5, 1 / 256, 0.0037]),
+    "image_mean": statistics,
+    "image_std": statistics,
+    "crop_pct": lambda rng: rng.choice([0.875, 0.9, 1.0, 1.1]),
+    "size_divisor": lambda rng: rng.choice([8, 14, 32]),
+    "ensure_multiple_of": lambda rng: rng.choice([1, 14, 32]),
+    "max_size": lambda rng: rng.randint(160, 300),
+    "min_pixels": lambda rng: rng.randint(100, 9000),
+    "max_pixels": lambda rng: rng.randint(9000, 40000),
+    "patch_size": lambda rng: rng.choice([8, 14, 16]),
+    "merge_size": lambda rng: rng.randint(1, 3),
+    "temporal_patch_size": lambda rng: rng.randint(1, 3),
+    "data_format": lambda rng: rng.choice(["channels_first", "channels_last"]),
+}
+
+
+def awkward_images(rng, count):
+    for _ in range(count):
+        width, height = rng.choice([(side(rng), side(rng)), (rng.randint(5, 700), rng.randint(5, 700))])
+        yield Image.fromarray(noise(width, height, seed=width))
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
+def test_random_configs_equal_transformers(family):
+    rng, compared = random.Random(f"{SEED} {family.name}"), 0
+    while compared < CASES:
+        config = {key: pick(rng) for key, pick in SETTINGS.items() if rng.random() < 0.3}
+        config |= {"image_processor_type": f"{family.name}ImageProcessor", "size": any_size(rng), "apply_ocr": False}
+        backend = rng.choice(family.backends)
+        for image in awkward_images(rng, 3):
+            try:
+                theirs = recorder.transformers_processor(config, backend)(image)["pixel_values"].float().numpy()
+            except (ValueError, TypeError, RuntimeError, AttributeError, KeyError):
+                continue  # transformers refuses this config, or this image
+            if family.name == "ConvNext" and config.get("do_center_crop"):
+                continue  # two crops, which imgconv refuses
+            ours = load(image, Recipe.like(config, backend=backend)).reshape(theirs.shape)
+            tolerance = 0 if family.exact else 4e-6 * max(2.5, np.abs(theirs).max())
+            assert np.abs(ours - theirs).max() <= tolerance, (config, backend, image.size)
+            compared += 1
+
+
+def test_families_know_the_model_types_that_transformers_gives_them():
+    from transformers.models.auto.image_processing_auto import IMAGE_PROCESSOR_MAPPING_NAMES
+
+    for family in FAMILIES:
+        classes = {"torchvision": f"{family.name}ImageProcessor", "pil": f"{family.name}ImageProcessorPil"}
+        for model_type in family.model_types.split():
+            assert IMAGE_PROCESSOR_MAPPING_NAMES[model_type] == {name: classes[name] for name in family.backends}
+
+
+def test_every_pretrained_setting_of_timm_is_exact():
+    import timm
+
+    keys = ("input_size", "interpolation", "crop_pct", "crop_mode", "mean", "std")
+    settings = [timm.get_pretrained_cfg(name).to_dict() for name in timm.list_pretrained()]
+    rng = random.Random(SEED)
+    for text in sorted({json.dumps({key: entry[key] for key in keys}) for entry in settings}):
+        config = {"pretrained_cfg": json.loads(text)}
+        (image,) = awkward_images(rng, 1)
+        image = image.convert("L" if config["pretrained_cfg"]["input_size"][0] == 1 else "RGB")
+        same(Recipe.like(config)(image), recorder.timm_transform(config)(image).numpy())
+
+
+def test_every_pretrained_setting_of_open_clip_is_exact():
+    import open_clip
+
+    configs = set()
+    for name, tag in open_clip.list_pretrained():
+        model, settings = open_clip.get_model_config(name), open_clip.get_pretrained_cfg(name, tag)
+        if "vision_cfg" in model:
+            vision = {"vision_cfg": {"image_size": model["vision_cfg"].get("image_size", 224)}}
+            steps = {key: settings[key] for key in ("mean", "std", "interpolation", "resize_mode")}
+            configs.add(json.dumps({"model_cfg": vision, "preprocess_cfg": steps}))
+    rng = random.Random(SEED)
+    for config in [*map(json.loads, sorted(configs)), *recorder.OPEN_CLIP]:
+        for image in awkward_images(rng, 3):
+            same(Recipe.like(config)(image), recorder.open_clip_transform(config)(image).numpy())
+
+
+def from_hub(name, backend=None):
+    try:
+        return Recipe.like(f"hf:{name}", backend=backend)
+    except ImgconvError as error:
+        pytest.skip(str(error))
+
+
+def test_a_timm_model_gives_equal_logits():
+    import timm
+    import torch
+
+    recipe, photo = from_hub("timm/resnet18.a1_in1k"), SAMPLES / "mountains/dawn.jpg"
+    model = timm.create_model("hf-hub:timm/resnet18.a1_in1k", pretrained=True).eval()
+    own = timm.data.create_transform(**timm.data.resolve_model_data_config(model))(Image.open(photo))
+    with torch.no_grad():
+        assert torch.equal(model(torch.from_numpy(load(photo, recipe))), model(own[None]))
+
+
+@pytest.mark.parametrize("backend", ["pil", "torchvision"])
+def test_a_transformers_model_gives_equal_logits(backend):
+    import torch
+    from transformers import AutoImageProcessor, AutoModelForImageClassification
+
+    name, photo = "google/vit-base-patch16-224", SAMPLES / "mountains/dawn.jpg"
+    ours = torch.from_numpy(load(photo, from_hub(name, backend)))
+    own = AutoImageProcessor.from_pretrained(name, backend=backend)(Image.open(photo), return_tensors="pt")
+    model = AutoModelForImageClassification.from_pretrained(name).eval()
+    with torch.no_grad():
+        assert torch.equal(model(ours).logits, model(own["pixel_values"].contiguous()).logits)
 
 
 def test_pytorch_recipe_runs(tmp_path):

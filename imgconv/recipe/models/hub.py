@@ -25,7 +25,7 @@ def download(address: str, files: Sequence[str]) -> Path:
     class Silent(tqdm):
         def __init__(self, *args: Any, **options: Any) -> None:
             options["disable"] = True
-            super().__init__(*args, **options)
+            super().__init__(*args, **options)  # type: ignore[no-untyped-call]
 
     model, _, revision = address.removeprefix(PREFIX).partition("@")
     try:
