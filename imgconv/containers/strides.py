@@ -13,7 +13,7 @@ from imgconv.core.page import Array
 _SLAB = 1 << 24
 
 
-def _native(values: Array, dtype: np.dtype[Any], swap: bool) -> Array:
+def in_native_order(values: Array, dtype: np.dtype[Any], swap: bool) -> Array:
     values = values.view(dtype)
     if dtype.kind == "b":  # any byte but 0 is true
         return np.asarray(values.view(np.uint8) != 0)
@@ -22,7 +22,7 @@ def _native(values: Array, dtype: np.dtype[Any], swap: bool) -> Array:
 
 def c_order(data: Bytes, offset: int, dtype: np.dtype[Any], swap: bool = False) -> Flat:
     size = dtype.itemsize
-    return lambda start, stop: _native(data(offset + start * size, (stop - start) * size), dtype, swap)
+    return lambda start, stop: in_native_order(data(offset + start * size, (stop - start) * size), dtype, swap)
 
 
 def padded_rows(data: Bytes, offset: int, dtype: np.dtype[Any], swap: bool, length: int, stride: int) -> Flat:
@@ -33,7 +33,7 @@ def padded_rows(data: Bytes, offset: int, dtype: np.dtype[Any], swap: bool, leng
         first, end = start // length, max(-(-stop // length), start // length + 1)
         span = data(offset + first * stride, (end - first - 1) * stride + used)
         rows = np.lib.stride_tricks.as_strided(span, (end - first, used), (stride, 1)).copy()
-        return _native(rows.reshape(-1), dtype, swap)[start - first * length : stop - first * length]
+        return in_native_order(rows.reshape(-1), dtype, swap)[start - first * length : stop - first * length]
 
     return flat
 

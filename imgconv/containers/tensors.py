@@ -1,6 +1,5 @@
 """Opening a tensor file of any format, each array with its manifest if that still holds."""
 
-import math
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,6 @@ from imgconv.containers.buffer import Buffer
 from imgconv.containers.formats import bare
 from imgconv.containers.formats.bare import NeedsShape
 from imgconv.containers.lookup import Description, describe
-from imgconv.containers.manifest import Manifest
 from imgconv.containers.shards import open_shards
 from imgconv.containers.storage import File
 from imgconv.containers.table import BARE, SHARD_INDEX, companion, container_for, container_of, role_of
@@ -21,7 +19,6 @@ from imgconv.containers.zips import ZIP_MAGIC
 from imgconv.core import stdio
 from imgconv.core.errors import ImgconvError, listed, os_errors
 from imgconv.core.text import PathLike
-from imgconv.recipe import Recipe
 
 NO_FLAGS = Buffer()
 _PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
@@ -99,7 +96,7 @@ def read_arrays(file: File, buffer: Buffer, description: Description) -> list[Te
         raise NeedsShape(file, error.buffer, notes) from None
     roles = [array.name if container.holds_many else role for array in arrays]
     return [
-        replace(array, manifest=manifest and _for_array(manifest, array, role)).noted(*notes)
+        replace(array, manifest=manifest and manifest.of_array(role, array.shape, array.dtype)).noted(*notes)
         for array, role in zip(arrays, roles, strict=True)
     ]
 
@@ -142,24 +139,6 @@ def _with_companions(path: Path, arrays: list[Tensor]) -> list[Tensor]:
     roles = [role for name in manifest.files if (role := role_of(name)) and companion(path, role).name == name]
     beside = [replace(open_arrays(companion(path, role))[0], name=role) for role in roles]
     return [replace(arrays[0], name="images"), *beside]
-
-
-def _for_array(manifest: Manifest, array: Tensor, role: str) -> Manifest | None:
-    """An output's manifest describes its images. Its masks share the names, and its labels the classes."""
-    if role == "labels" and manifest.recipe:
-        return Manifest(None, list(array.shape), array.dtype.name, "flat", classes=manifest.classes)
-    if role == "masks":
-        layout = "nhw" if len(array.shape) == 3 else "ncdhw"
-        recipe = Recipe(color="index", dtype="native", layout=layout)
-        count = len(manifest.names)
-        image_shape = [1, *array.shape[1:]] if len(array.shape) == 4 else [1, 1, *array.shape[1:]]
-        return replace(
-            manifest, recipe=recipe, layout=layout, shape=list(array.shape), image_shape=image_shape,
-            dtype=array.dtype.name, whites=[None] * count, labels=None, classes=None,
-        )  # fmt: skip
-    if role not in ("images", "labels"):
-        return None
-    return manifest if manifest.shape is not None and array.size == math.prod(manifest.shape) else None
 
 
 TENSOR_SUFFIXES = (".npy", ".npz", ".safetensors", ".raw", ".bin")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from imgconv.containers import strides
 from imgconv.containers.base import Container, Packer, Rank
 from imgconv.containers.buffer import Buffer
+from imgconv.containers.candidates import candidates
 from imgconv.containers.storage import File
 from imgconv.containers.tensor import Tensor, fit_shape
 from imgconv.core.errors import ImgconvError, UsageError
@@ -41,7 +42,14 @@ class Bare(Container):
         return False  # it is what no other container recognises
 
     def read(self, file: File, buffer: Buffer) -> list[Tensor]:
-        return [_tensor(file, buffer)]
+        try:
+            return [_tensor(file, buffer)]
+        except NeedsShape:
+            best = next(iter(candidates(file, buffer)), None) if buffer.guesses else None
+            if best is None or not best.confident:
+                raise
+        guessed = replace(buffer, shape=best.shape, dtype=best.dtype, byte_order=best.byte_order)
+        return [_tensor(file, guessed).noted(f"{file.origin} has no header; guessed {' '.join(best.flags())}")]
 
 
 def fits(file: File, buffer: Buffer) -> bool:
