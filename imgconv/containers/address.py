@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from imgconv.containers.buffer import BUFFER_FLAGS
+from imgconv.containers.table import container_for
 from imgconv.core.errors import UsageError
+from imgconv.core.remote import shown
 from imgconv.core.text import PathLike
 
 
@@ -25,7 +27,7 @@ class Address:
         rest, options = _split_flags(os.fspath(given), ["key", *flags])
         path, key = _split_key(rest)
         if key is not None and "key" in options:
-            raise UsageError(f"{given} names an array twice. Give either :KEY or [key=KEY].")
+            raise UsageError(f"{shown(given)} names an array twice. Give either :KEY or [key=KEY].")
         if key is None and not options:
             return cls(given)
         return cls(path, options.pop("key", key), options)
@@ -41,7 +43,7 @@ def _split_flags(text: str, flags: list[str]) -> tuple[str, dict[str, str]]:
     for part in re.split(f",(?={start})", found[2]):
         name, _, value = part.partition("=")
         if stray := re.search(r",\s*([a-z_-]+)\s*=", value):
-            raise UsageError(f"{text}: {stray[1]!r} is not a flag for one file here. Those are {_spelt(flags)}.")
+            raise UsageError(f"{shown(text)}: {stray[1]!r} is not a flag for one file here. Those are {_spelt(flags)}.")
         options[name.strip().removeprefix("--").replace("-", "_")] = value.strip()
     return found[1], options
 
@@ -55,6 +57,7 @@ def _split_key(text: str) -> tuple[str, str | None]:
     if not os.path.exists(text):
         drive = len(os.path.splitdrive(text)[0])
         for colon in reversed([found.start() for found in re.finditer(":(?!//)", text)]):
-            if colon >= drive and (text[:colon] == "-" or os.path.exists(text[:colon])):
-                return text[:colon], text[colon + 1 :] or None
+            path = text[:colon]
+            if colon >= drive and (path == "-" or os.path.exists(path) or container_for(path)):
+                return path, text[colon + 1 :] or None
     return text, None

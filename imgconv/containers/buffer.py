@@ -43,7 +43,7 @@ class Buffer:
             row_stride=parsed("row_stride", notation.integer),
             byte_order=parsed("byte_order", notation.word, choices.BYTE_ORDERS),
             layout=parsed("layout", notation.word, choices.LAYOUT_WORDS),
-            pixel_format=parsed("pixel_format", notation.word, ("nv12", "nv21", "i420", "yuyv", "uyvy", "rgb565")),
+            pixel_format=parsed("pixel_format", notation.word, choices.PIXEL_FORMATS),
             frame=parsed("frame", notation.size),
             lent_shape=(-1,) if recipe and recipe.size else None,
             lent_dtype=recipe.dtype if recipe and recipe.dtype != "native" else None,

@@ -67,7 +67,7 @@ def candidates(file: File, buffer: Buffer) -> list[Candidate]:
             )
             if raster and raster.roughness < _MOST_ROUGH and raster.clarity > _LEAST_CLEAR:
                 found.append((raster.roughness * _HANDICAPS.get(name, 1) * (1.05 if swap else 1), name, order, raster))
-    ranked = []
+    ranked: list[Candidate] = []
     for _, name, order, raster in sorted(found, key=lambda entry: entry[0])[:_MOST]:
         shape, layout = shape_of(raster)
         ranked.append(Candidate(name, shape, order, layout, confident=not ranked and _is_plain(raster)))

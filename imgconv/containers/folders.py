@@ -15,6 +15,7 @@ from imgconv.containers.tensor import Tensor
 from imgconv.containers.tensors import NO_FLAGS, open_tensor, read_arrays
 from imgconv.core.errors import ImgconvError, counted, listed
 from imgconv.core.order import path_key
+from imgconv.core.remote import Url, locate
 from imgconv.core.text import PathLike
 
 
@@ -55,9 +56,11 @@ def name_in(folder: PathLike, path: Path) -> str:
 
 def open_folder(folder: PathLike, key: str | None = None, buffer: Buffer = NO_FLAGS) -> list[Tensor]:
     """The files of a folder output in its manifest's order or, with no manifest, the tensor files there."""
-    root = Path(folder)
+    root = locate(folder)
     manifest = read_manifest(root)
     if manifest is None or manifest.paths is None:
+        if isinstance(root, Url):
+            raise ImgconvError(f"{root} is a folder that imgconv did not write. Name one file in it.")
         paths, notes = tensor_files(root)
         if not paths:
             raise ImgconvError(f"found no tensor files in {root}.")

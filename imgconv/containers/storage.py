@@ -10,7 +10,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,11 +18,13 @@ import numpy as np
 
 from imgconv.core.errors import ImgconvError, os_errors
 from imgconv.core.page import Array
+from imgconv.core.remote import Location, Url
 
 Bytes = Callable[[int, int], Array]
 """An offset and a length -> that many uint8."""
 
 _HEAD = 1 << 16
+_FETCH = 1 << 18
 
 
 def _mapped(file: IO[bytes], offset: int, length: int) -> Array:
@@ -31,6 +33,39 @@ def _mapped(file: IO[bytes], offset: int, length: int) -> Array:
     lead = offset % mmap.ALLOCATIONGRANULARITY
     window = mmap.mmap(file.fileno(), lead + length, access=mmap.ACCESS_READ, offset=offset - lead)
     return np.frombuffer(window, np.uint8, length, lead)
+
+
+def _on_disk(path: Path) -> Bytes:
+    def read(offset: int, length: int) -> Array:
+        with os_errors("read", path), open(path, "rb", buffering=0) as file:
+            try:
+                return _mapped(file, offset, length)
+            except ValueError:
+                raise _shrunk(path) from None
+
+    return read
+
+
+def _fetched(url: Url, size: int) -> Bytes:
+    @lru_cache(maxsize=2)
+    def fetch(start: int, stop: int) -> Array:
+        data = url.read_ranges([start], stop - start)[0]
+        if len(data) != stop - start:
+            raise _shrunk(url)
+        return np.frombuffer(data, np.uint8)
+
+    def read(offset: int, length: int) -> Array:
+        """In whole blocks, so that small neighbouring reads share a request."""
+        if not length:
+            return np.empty(0, np.uint8)
+        lead, end = offset % _FETCH, offset + length
+        return fetch(offset - lead, min(end + -end % _FETCH, size))[lead : lead + length]
+
+    return read
+
+
+def _shrunk(path: Location) -> ImgconvError:
+    return ImgconvError(f"{path} is shorter than it was a moment ago.")
 
 
 @dataclass(frozen=True)
@@ -43,16 +78,10 @@ class File:
     data: Bytes
 
     @classmethod
-    def at(cls, path: Path) -> "File":
-        def read(offset: int, length: int) -> Array:
-            with os_errors("read", path), open(path, "rb", buffering=0) as file:
-                try:
-                    return _mapped(file, offset, length)
-                except ValueError:
-                    raise ImgconvError(f"{path} is shorter than it was a moment ago.") from None
-
+    def at(cls, path: Location) -> "File":
         with os_errors("read", path):
-            return cls(str(path), path.stat().st_size, read)
+            size = path.stat().st_size
+        return cls(str(path), size, _fetched(path, size) if isinstance(path, Url) else _on_disk(path))
 
     @classmethod
     def of_stream(cls, stream: IO[bytes], origin: str) -> "File":

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeVar
 
 from imgconv.containers.base import Container
 from imgconv.containers.formats.bare import Bare
@@ -12,6 +13,10 @@ from imgconv.containers.formats.npz import Npz
 from imgconv.containers.formats.safetensors import Safetensors
 from imgconv.containers.formats.shard_index import ShardIndex
 from imgconv.containers.storage import File
+from imgconv.core.remote import Location, Url
+from imgconv.core.text import PathLike
+
+Place = TypeVar("Place", Path, Url, Location)
 
 NPY, BARE, SHARD_INDEX = Npy(), Bare(), ShardIndex()
 
@@ -35,9 +40,9 @@ def container_named(name: str) -> Container:
     return next(container for container in CONTAINERS if container.name == name)
 
 
-def container_for(path: str | os.PathLike[str]) -> Container | None:
+def container_for(path: PathLike | Url) -> Container | None:
     """The format that a file's name stands for."""
-    name = os.fspath(path).lower()
+    name = (path.name if isinstance(path, Url) else os.fspath(path)).lower()
     return next((container for container in CONTAINERS if name.endswith(container.suffixes)), None)
 
 
@@ -46,7 +51,7 @@ def container_of(file: File) -> Container | None:
     return next((container for container in CONTAINERS if container.recognises(file)), None)
 
 
-def companion(path: Path, role: str) -> Path:
+def companion(path: Place, role: str) -> Place:
     """Where an output that holds one array keeps another: `x.labels.npy` for `x.raw`."""
     return path.with_name(f"{path.stem}.{role}{NPY.suffixes[0]}")
 

@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from imgconv.codecs.images import looks_like_image
 from imgconv.containers.base import Container, Rank
@@ -18,29 +18,30 @@ from imgconv.containers.tensor import Tensor
 from imgconv.containers.zips import ZIP_MAGIC
 from imgconv.core import stdio
 from imgconv.core.errors import ImgconvError, listed, os_errors
+from imgconv.core.remote import Location, Url, locate, shown
 from imgconv.core.text import PathLike
 
 NO_FLAGS = Buffer()
 _PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 
 
-def is_tensor_file(path: PathLike) -> bool:
+def is_tensor_file(path: PathLike | Url) -> bool:
     """Whether a file's name or content is a tensor format's. Plain text is not counted: it may be a table."""
     container = container_for(path)
-    if container is None and os.path.isfile(path):
-        container = container_of(File.at(Path(path)))
+    if container is None and os.path.isfile(str(path)):
+        container = container_of(File.at(locate(path)))
     return container is not None and (container.rank != Rank.TEXT or container.packer is not None)
 
 
-def open_tensor(path: PathLike, key: str | None = None, buffer: Buffer = NO_FLAGS) -> Tensor:
+def open_tensor(path: PathLike | Url, key: str | None = None, buffer: Buffer = NO_FLAGS) -> Tensor:
     """One array of a file. A key also reaches the arrays beside it, so `x.npy:masks` is as `x.npz:masks`."""
     arrays = open_arrays(path, buffer)
     if key is not None and all(array.name != key for array in arrays):
-        arrays = _with_companions(Path(path), arrays)
+        arrays = _with_companions(locate(path), arrays)
     return choose(arrays, key, path)
 
 
-def choose(arrays: list[Tensor], key: str | None, path: PathLike) -> Tensor:
+def choose(arrays: list[Tensor], key: str | None, path: PathLike | Url) -> Tensor:
     """The array that `key` names. Without one: `images`, or the only array that could be pictures."""
     if key is not None:
         found = [array for array in arrays if array.name == key]
@@ -52,25 +53,27 @@ def choose(arrays: list[Tensor], key: str | None, path: PathLike) -> Tensor:
     if len(found) == 1:
         return found[0].numeric()
     if not arrays:
-        raise ImgconvError(f"{path} holds no arrays.")
+        raise ImgconvError(f"{shown(path)} holds no arrays.")
     there = listed([f"{array.name} {array.shape}" for array in arrays], 12)
-    raise ImgconvError(f"{path} has {f'no array {key!r}' if key else 'several arrays'}. Choose with --key: {there}.")
+    raise ImgconvError(
+        f"{shown(path)} has {f'no array {key!r}' if key else 'several arrays'}. Choose with --key: {there}."
+    )
 
 
-def open_output(path: Path) -> list[Tensor]:
+def open_output(path: Location) -> list[Tensor]:
     """Every array of an output by its role (`images`, `labels`), whether it is in the file or beside it."""
     return _with_companions(path, open_arrays(path))
 
 
-def open_arrays(given: PathLike, buffer: Buffer = NO_FLAGS) -> list[Tensor]:
+def open_arrays(given: PathLike | Url, buffer: Buffer = NO_FLAGS) -> list[Tensor]:
     """Every array in a file, a pipe or `-`. Bare bytes that nothing describes raise NeedsShape."""
-    path = Path(given)
+    path = locate(given)
     if given == "-":
         return read_arrays(File.of_stream(stdio.input(), "stdin"), buffer, Description())
     if container_for(path) is SHARD_INDEX:
-        return open_shards(path, open_arrays)
+        return open_shards(cast(Any, path), open_arrays)
     with os_errors("read", path):
-        if path.is_fifo():
+        if isinstance(path, Path) and path.is_fifo():
             with open(path, "rb") as pipe:
                 return read_arrays(File.of_stream(pipe, str(path)), buffer, Description())
         if path.is_dir():
@@ -131,7 +134,7 @@ def _refuse_stranger(file: File) -> None:
         )
 
 
-def _with_companions(path: Path, arrays: list[Tensor]) -> list[Tensor]:
+def _with_companions(path: Location, arrays: list[Tensor]) -> list[Tensor]:
     container = container_for(path)
     manifest = arrays[0].manifest if arrays else None
     if container is None or container.holds_many or manifest is None or path.name not in manifest.files:
