@@ -8,7 +8,7 @@ import pytest
 from imagecodecs import png_decode
 from support import noise, same
 
-from imgconv.codecs.pages import upright
+from imgconv.codecs.orientation import upright
 from imgconv.core.page import Page
 from imgconv.recipe.filters import FILTERS
 from imgconv.transform import kernel
@@ -31,8 +31,10 @@ def samples(rng, shape, dtype):
 
 
 def strided(rng, width, height, channels, dtype=np.uint8):
-    """Packed, a window of a larger image, gapped, or turned as by an EXIF orientation."""
-    kind = rng.integers(4)
+    """Packed, a window of a larger image, gapped, in planes, or turned as by an EXIF orientation."""
+    kind = rng.integers(5)
+    if kind == 4:
+        return samples(rng, (channels, height, width), dtype).transpose(1, 2, 0)
     if kind == 1:
         return samples(rng, (height + 2, width + 3, channels), dtype)[2:, 3:]
     if kind == 2:

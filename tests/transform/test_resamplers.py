@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -118,6 +119,17 @@ def test_torch_filters_give_torchvisions_values(mode, dtype, tolerance):
 def test_tensorflows_filters_give_its_values(filter, method, dtype):
     tf = pytest.importorskip("tensorflow")
     check(filter, dtype, lambda pixels, size: tf.image.resize(pixels, size[::-1], method).numpy())
+
+
+@pytest.mark.parametrize("filter", FILTERS)
+def test_planes_and_bands_of_rows_change_no_byte(filter, monkeypatch):
+    tall = [(pixels, (width, height + 70)) for pixels, (width, height) in islice(cases("uint16"), 8)]
+    tall += [(np.repeat(pixels, 60, axis=0)[:200], size) for pixels, size in tall]
+    expected = [resized(*case, filter) for case in tall]
+    monkeypatch.setattr("imgconv.transform.resamplers.taps._BAND_BYTES", 1)
+    for (pixels, size), whole in zip(tall, expected, strict=True):
+        np.testing.assert_array_equal(resized(pixels, size, filter), whole)
+        np.testing.assert_array_equal(resized(np.asfortranarray(pixels), size, filter), whole)
 
 
 @pytest.mark.parametrize("filter", FILTERS)

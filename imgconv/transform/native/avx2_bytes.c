@@ -108,5 +108,5 @@ AVX2 static void to_rows(uint8_t *const *rows, const void *source, ptrdiff_t len
     }
 }
 
-const Loops avx2_bytes = {blend, to_lines, to_rows, BYTE_STRIP};
+const Loops avx2_bytes = {blend, to_lines, to_rows, BYTE_STRIP, NULL};
 #endif

@@ -6,11 +6,20 @@
 #ifdef HAVE_AVX2
 #include <immintrin.h>
 
+enum { ROWS = 4 };
+
 AVX2 static inline __m256 load_eight(const uint8_t *in, Type type) {
     if (type == FLOAT32) return _mm256_loadu_ps((const float *)in);
     if (type == UINT8) return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)in)));
     __m128i words = _mm_loadu_si128((const __m128i *)in);
     return _mm256_cvtepi32_ps(type == UINT16 ? _mm256_cvtepu16_epi32(words) : _mm256_cvtepi16_epi32(words));
+}
+
+AVX2 static inline __m256d load_four(const uint8_t *in, Type type) {
+    if (type == FLOAT32) return _mm256_cvtps_pd(_mm_loadu_ps((const float *)in));
+    if (type == UINT8) return _mm256_cvtepi32_pd(_mm_setr_epi32(in[0], in[1], in[2], in[3]));
+    __m128i words = _mm_loadl_epi64((const __m128i *)in);
+    return _mm256_cvtepi32_pd(type == UINT16 ? _mm_cvtepu16_epi32(words) : _mm_cvtepi16_epi32(words));
 }
 
 AVX2 static inline void sixteen_in_singles(float *out, const uint8_t *in, Type type, ptrdiff_t stride, const Tap *tap) {
@@ -29,16 +38,9 @@ AVX2 static inline void sixteen_in_doubles(float *out, const uint8_t *in, Type t
     __m256d sums[4] = {_mm256_setzero_pd(), _mm256_setzero_pd(), _mm256_setzero_pd(), _mm256_setzero_pd()};
     for (ptrdiff_t k = 0; k < tap->count; k++) {
         __m256d weight = _mm256_set1_pd(((const double *)tap->weights)[k]);
-        const uint8_t *line = in + tap->indices[k] * stride;
         for (int q = 0; q < 4; q++) {
-            __m128 four;
-            if (type == FLOAT32) {
-                four = _mm_loadu_ps((const float *)line + 4 * q);
-            } else {
-                __m256 eight = load_eight(line + 8 * (q / 2) * size_of(type), type);
-                four = q % 2 ? _mm256_extractf128_ps(eight, 1) : _mm256_castps256_ps128(eight);
-            }
-            sums[q] = _mm256_add_pd(sums[q], _mm256_mul_pd(weight, _mm256_cvtps_pd(four)));
+            __m256d four = load_four(in + tap->indices[k] * stride + 4 * q * size_of(type), type);
+            sums[q] = _mm256_add_pd(sums[q], _mm256_mul_pd(weight, four));
         }
     }
     for (int q = 0; q < 4; q++) _mm_storeu_ps(out + 4 * q, _mm256_cvtpd_ps(sums[q]));
@@ -111,5 +113,32 @@ AVX2 static void to_rows(uint8_t *const *rows, const void *source, ptrdiff_t len
     }
 }
 
-const Loops avx2_floats = {blend, to_lines, to_rows, FLOAT_STRIP};
+/* Four doubles fill a register, so such pixels need no turning. Several rows at once hide the latency of a sum. */
+AVX2 static inline void rows_of_fours(uint8_t *const *to, uint8_t *const *from, Type type, const Tap *taps,
+                                      ptrdiff_t width) {
+    for (ptrdiff_t i = 0; i < width; i++) {
+        __m256d sums[ROWS];
+        for (int r = 0; r < ROWS; r++) sums[r] = _mm256_setzero_pd();
+        for (ptrdiff_t k = 0; k < taps[i].count; k++) {
+            __m256d weight = _mm256_set1_pd(((const double *)taps[i].weights)[k]);
+            ptrdiff_t offset = taps[i].indices[k] * (4 * size_of(type));
+            for (int r = 0; r < ROWS; r++)
+                sums[r] = _mm256_add_pd(sums[r], _mm256_mul_pd(weight, load_four(from[r] + offset, type)));
+        }
+        for (int r = 0; r < ROWS; r++) _mm_storeu_ps((float *)to[r] + 4 * i, _mm256_cvtpd_ps(sums[r]));
+    }
+}
+
+AVX2 static void across_fours(Image in, Image out, const Tap *taps) {
+    for (ptrdiff_t top = 0; top < in.height; top += ROWS) {
+        uint8_t *from[ROWS], *to[ROWS];
+        strip_of(from, in, top, ROWS);
+        strip_of(to, out, top, ROWS);
+        if (in.type == UINT16) rows_of_fours(to, from, UINT16, taps, out.width); /* a constant type is faster */
+        else if (in.type == FLOAT32) rows_of_fours(to, from, FLOAT32, taps, out.width);
+        else rows_of_fours(to, from, in.type, taps, out.width);
+    }
+}
+
+const Loops avx2_floats = {blend, to_lines, to_rows, FLOAT_STRIP, across_fours};
 #endif

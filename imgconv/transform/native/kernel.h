@@ -33,6 +33,12 @@ typedef struct {
     Type type;
 } Image;
 
+/* Where `count` rows begin, from `top` on. A strip that would pass the bottom repeats the last row. */
+static inline void strip_of(uint8_t **rows, Image image, ptrdiff_t top, int count) {
+    for (int r = 0; r < count; r++)
+        rows[r] = image.data + (top + r < image.height ? top + r : image.height - 1) * image.row_stride;
+}
+
 /* For each of `length` outputs, a row of `most` indices and weights, of which the first `counts[i]` are used. */
 typedef struct {
     ptrdiff_t length, most;
@@ -59,6 +65,8 @@ typedef struct {
     /* rows[r][i] = lines[i * strip + r] */
     void (*to_rows)(uint8_t *const *rows, const void *lines, ptrdiff_t length);
     int strip;
+    /* A short cut, or NULL: the whole horizontal pass, for pixels of four channels and sums in doubles. */
+    void (*across_fours)(Image in, Image out, const Tap *taps);
 } Loops;
 
 extern const Loops portable_bytes, portable_floats;

@@ -33,6 +33,10 @@ static int vertical_pass(Image in, Image out, const Tap *taps, const Loops *loop
 }
 
 static int horizontal_pass(Image in, Image out, const Tap *taps, const Loops *loops) {
+    if (loops->across_fours && in.channels == 4 && taps->type == FLOAT64) {
+        loops->across_fours(in, out, taps);
+        return 0;
+    }
     ptrdiff_t samples = in.channels * loops->strip, column = samples * size_of(out.type);
     uint8_t *memory = malloc((size_t)(in.width + out.width) * (size_t)column + 64);
     if (!memory) return -1;
@@ -40,11 +44,8 @@ static int horizontal_pass(Image in, Image out, const Tap *taps, const Loops *lo
     uint8_t *after = before + in.width * column;
     for (ptrdiff_t top = 0; top < in.height; top += loops->strip) {
         uint8_t *from[BYTE_STRIP], *to[BYTE_STRIP];
-        for (int r = 0; r < loops->strip; r++) { /* a short last strip repeats its last row */
-            ptrdiff_t row = top + r < in.height ? top + r : in.height - 1;
-            from[r] = in.data + row * in.row_stride;
-            to[r] = out.data + row * out.row_stride;
-        }
+        strip_of(from, in, top, loops->strip);
+        strip_of(to, out, top, loops->strip);
         loops->to_lines(before, from, in.type, in.width * in.channels);
         for (ptrdiff_t i = 0; i < out.width; i++)
             loops->blend(after + i * column, before, out.type, column, taps + i, samples);

@@ -72,4 +72,4 @@ static void to_rows(uint8_t *const *rows, const void *source, ptrdiff_t length) 
         for (int r = 0; r < BYTE_STRIP; r++) rows[r][i] = lines[i * BYTE_STRIP + r];
 }
 
-const Loops portable_bytes = {blend, to_lines, to_rows, BYTE_STRIP};
+const Loops portable_bytes = {blend, to_lines, to_rows, BYTE_STRIP, NULL};

@@ -52,4 +52,4 @@ static void to_rows(uint8_t *const *rows, const void *source, ptrdiff_t length) 
         for (ptrdiff_t i = 0; i < length; i++) ((float *)rows[r])[i] = lines[i * FLOAT_STRIP + r];
 }
 
-const Loops portable_floats = {blend, to_lines, to_rows, FLOAT_STRIP};
+const Loops portable_floats = {blend, to_lines, to_rows, FLOAT_STRIP, NULL};

@@ -9,6 +9,8 @@ from imgconv.core.page import Array
 from imgconv.transform import kernel
 
 PRECISION = 22  # integer weights are fractions of 2^22, here and in native/kernel.h
+_BAND_BYTES = 1 << 20
+_FEWEST_ROWS = 32  # of a band's output, since the rows that two bands share are worked on twice
 _BLOCK = 1 << 16  # sums that the Python path holds at once
 
 cached = lru_cache(maxsize=256)
@@ -29,6 +31,10 @@ class Taps(NamedTuple):
     @property
     def arrays(self) -> tuple[Array, Array, Array]:
         return self.indices, self.weights, self.counts
+
+    @property
+    def result_type(self) -> np.dtype[np.number]:
+        return np.dtype(np.uint8 if self.weights.dtype == np.int32 else np.float32)
 
     @classmethod
     def of(cls, indices: Array, weights: Array, counts: Array | None = None) -> "Taps":
@@ -56,20 +62,37 @@ def pick(pixels: Array, across: Taps, down: Taps) -> Array:
 
 def convolve(pixels: Array, across: Taps | slice, down: Taps | slice) -> Array:
     """The horizontal pass, then the vertical one. An axis with a slice for its taps is only cut."""
+    if pixels.shape[2] > 1 and abs(pixels.strides[2]) > max(map(abs, pixels.strides[:2])):
+        # Channels that lie in separate planes stay so: interleaving them costs more than the resize.
+        planes = [convolve(pixels[..., channel, None], across, down) for channel in range(pixels.shape[2])]
+        return np.stack(planes)[..., 0].transpose(1, 2, 0)
     rows, columns = (taps.span if isinstance(taps, Taps) else taps for taps in (down, across))
     pixels = pixels[rows, columns]
-    if isinstance(across, Taps):
-        pixels = _blend(pixels, across, 1)
-    if isinstance(down, Taps):
-        pixels = _blend(pixels, down, 0)
-    return pixels
+    if isinstance(across, slice):
+        return pixels if isinstance(down, slice) else _blend(pixels, down, 0)
+    if isinstance(down, slice):
+        return _blend(pixels, across, 1)
+    return _in_bands(pixels, across, down)
+
+
+def _in_bands(pixels: Array, across: Taps, down: Taps) -> Array:
+    """Both passes over a band of rows at a time, so that what lies between them stays in the CPU's cache."""
+    between = len(pixels) * len(across.counts) * pixels.shape[2] * across.result_type.itemsize
+    step = max(_FEWEST_ROWS, len(down.counts) * _BAND_BYTES // between)
+    if step >= len(down.counts):
+        return _blend(_blend(pixels, across, 1), down, 0)
+    out = np.empty((len(down.counts), len(across.counts), pixels.shape[2]), down.result_type)
+    for top in range(0, len(out), step):
+        band = Taps.of(*(array[top : top + step] for array in down.arrays))
+        out[top : top + step] = _blend(_blend(pixels[band.span], across, 1), band, 0)
+    return out
 
 
 def _blend(pixels: Array, taps: Taps, axis: int) -> Array:
     if kernel.PATH != "python":
         return kernel.blend(pixels, *taps.arrays, axis)
     lines = pixels.swapaxes(0, axis)
-    out = np.empty((len(taps.counts), *lines.shape[1:]), np.uint8 if taps.weights.dtype == np.int32 else np.float32)
+    out = np.empty((len(taps.counts), *lines.shape[1:]), taps.result_type)
     step = max(1, _BLOCK // out[:, 0].size)
     for start in range(0, out.shape[1], step):
         out[:, start : start + step] = _weighted_sums(lines[:, start : start + step], taps)
