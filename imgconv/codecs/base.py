@@ -88,13 +88,18 @@ class ImageFile:
     def close(self) -> None:
         pass
 
+    @classmethod
+    def cause(cls, error: Exception) -> str:
+        """What a library's error says, on one line."""
+        return " ".join(str(error).split()) or repr(error)
 
-def undecodable(format: str, error: Exception) -> ImageError:
-    """Codecs raise all kinds of error, and none tells a damaged file from one with a feature that they lack."""
-    if isinstance(error, ImageError):
-        return ImageError(str(error))
-    if isinstance(error, MemoryError):  # not the file's fault, so it must not be skipped
-        raise error
-    if isinstance(error, struct.error | EOFError) or re.search("(?i)truncated|too small", str(error)):
-        return ImageError(TRUNCATED)
-    return ImageError(f"it cannot be decoded as {format} ({str(error).strip() or repr(error)}).")
+    @classmethod
+    def undecodable(cls, error: Exception) -> ImageError:
+        """Codecs raise all kinds of error, and none tells a damaged file from one with a feature that they lack."""
+        if isinstance(error, ImageError):
+            return ImageError(str(error))
+        if isinstance(error, MemoryError):  # not the file's fault, so it must not be skipped
+            raise error
+        if isinstance(error, struct.error | EOFError) or re.search("(?i)truncated|too small", str(error)):
+            return ImageError(TRUNCATED)
+        return ImageError(f"it cannot be decoded as {cls.format} ({cls.cause(error)}).")

@@ -7,20 +7,12 @@ from functools import cache
 from importlib import import_module
 from typing import BinaryIO
 
-from imgconv.codecs.base import ImageFile, undecodable
+from imgconv.codecs.base import ImageFile
+from imgconv.codecs.strangers import why_not_an_image
 from imgconv.codecs.table import FORMATS
 from imgconv.core.errors import ImageError
 
 _SIGNATURES = re.compile(b"|".join(b"(%s)" % format.signature for format in FORMATS), re.DOTALL)
-_STRANGERS = (
-    (rb"version https://git-lfs", "it is a Git LFS pointer, not the image. Run `git lfs pull`."),
-    (rb"(?i)\s*<(!doctype html|html)", "it is a web page, not an image. The download probably failed."),
-    (rb"\x93NUMPY", "it is a NumPy array, not an image. `imgconv to-image` turns it into one."),
-    (
-        rb"PK\x03\x04|\x1f\x8b",
-        "it is an archive, not an image. Name it .zip or .tar.gz to read what is in it.",
-    ),
-)
 HEAD = 256
 """How many of a file's first bytes tell its format."""
 _SMALL = 1 << 18
@@ -71,12 +63,7 @@ def is_image_file(path: str | os.PathLike[str]) -> bool:
 def _decoder(data: bytes) -> type[ImageFile]:
     if found := _SIGNATURES.match(data, 0, HEAD):
         return _import(found.lastindex)
-    if not data:
-        raise ImageError("it is empty.")
-    for signature, cause in _STRANGERS:
-        if re.match(signature, data[:HEAD]):
-            raise ImageError(cause)
-    raise ImageError("it is not an image in any format that imgconv reads.")
+    raise ImageError(why_not_an_image(data))
 
 
 @cache
@@ -92,6 +79,6 @@ def _opened(decoder: type[ImageFile], data: bytes | BinaryIO, size: int) -> Imag
     except Exception as error:
         if not isinstance(data, bytes):
             data.close()
-        raise undecodable(decoder.format, error) from error
+        raise decoder.undecodable(error) from error
     file.file_bytes = size
     return file

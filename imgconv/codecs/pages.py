@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgconv.codecs.base import ImageFile, Wanted, Window, undecodable
+from imgconv.codecs.base import ImageFile, Wanted, Window
 from imgconv.codecs.orientation import as_stored, upright
 from imgconv.core import notation
 from imgconv.core.errors import ImageError
@@ -46,7 +46,7 @@ def page_size(file: ImageFile, index: int, wanted: Wanted) -> tuple[int, int]:
         file.seek(index)
         file.seek_level(wanted.level)
     except Exception as error:
-        raise undecodable(file.format, error) from error
+        raise file.undecodable(error) from error
     return (file.height, file.width) if wanted.orient and file.orientation > 4 else (file.width, file.height)
 
 
@@ -64,7 +64,7 @@ def read_page(
     try:
         page = file.decode(wanted)
     except Exception as error:
-        raise undecodable(file.format, error) from error
+        raise file.undecodable(error) from error
     if wanted.icc and file.profile:
         from imgconv.codecs.icc import to_srgb
 
@@ -136,7 +136,7 @@ def _along_axes(file: ImageFile, recipe: Recipe, losses: dict[str, int]) -> Iter
     try:
         table = file.page_table()
     except Exception as error:
-        raise undecodable(file.format, error) from error
+        raise file.undecodable(error) from error
     if table.size < file.pages:
         losses["series"] = 1
     kept = notation.select("--page-range", recipe.page_range, table.shape[1], "Z planes", ImageError)

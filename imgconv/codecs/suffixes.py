@@ -2,8 +2,8 @@
 
 from imgconv.codecs.table import FORMATS
 
-IMAGE_SUFFIXES = frozenset(suffix for format in FORMATS for suffix in format.suffixes.split())
-NEWER_SUFFIXES = frozenset(suffix for format in FORMATS if format.newer for suffix in format.suffixes.split())
+NEWER_SUFFIXES = frozenset(suffix for format in FORMATS for suffix in format.newer_suffixes.split())
+IMAGE_SUFFIXES = NEWER_SUFFIXES | {suffix for format in FORMATS for suffix in format.suffixes.split()}
 
 
 def without_suffix(name: str) -> str:

@@ -8,16 +8,18 @@ class Format(NamedTuple):
     """A pattern for how a file starts. It has no capturing group."""
     decoder: str
     """The module in this package, then its ImageFile."""
-    suffixes: str
-    newer: bool = False
-    """Whether a folder gives these files only when it holds none of the other formats."""
+    suffixes: str = ""
+    newer_suffixes: str = ""
+    """A folder gives these files only when it holds none with any format's `suffixes`."""
 
 
-# The first match wins.
+# The first match wins. A DICOM may begin with anything, and often begins as a TIFF does.
 FORMATS = (
+    # Not the class 1.2.840.10008.1.3.10, which is a folder's index.
+    Format(rb".{128}DICM\x02\0(?!.*10008\.1\.3\.10)", "dicom.Dicom", newer_suffixes="dcm dicom"),
     Format(rb"\xff\xd8\xff", "jpeg.Jpeg", "jpg jpeg jpe jfif mpo"),
     Format(rb"\x89PNG\r\n\x1a\n", "apng.Png", "png apng"),
-    Format(rb"II[*+]\0|MM\0[*+]", "tiff.Tiff", "tif tiff btf"),
+    Format(rb"II[*+]\0|MM\0[*+]", "tiff.Tiff", "tif tiff btf", "svs stk"),
     Format(rb"RIFF....WEBP", "webp.WebP", "webp"),
     Format(rb"GIF8[79]a", "gif.Gif", "gif"),
     Format(rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0", "bmp.Bmp", "bmp"),
@@ -26,4 +28,6 @@ FORMATS = (
     Format(rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51", "jpeg2000.Jpeg2000", "jp2 j2k j2c jpc jpf jpx"),
     Format(rb"P[1-7Ff][\s#]", "pnm.Pnm", "pbm pgm ppm pnm pam pfm"),
     Format(rb"v/1\x01", "exr.Exr", "exr"),
+    Format(rb"\xff\x0a|\0\0\0\x0cJXL \r\n\x87\n", "jpegxl.JpegXl", newer_suffixes="jxl"),
+    Format(rb"#\?(?:RADIANCE|RGBE)", "radiance.Radiance", newer_suffixes="hdr"),
 )

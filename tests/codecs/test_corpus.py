@@ -1,7 +1,6 @@
 import hashlib
 
 import numpy as np
-import PIL
 import pytest
 from support import SHARED, needs_shared, same, shared_json
 
@@ -11,14 +10,6 @@ from imgconv import Recipe
 pytestmark = needs_shared
 RECORDS = shared_json("corpus/manifest.json") or []
 NATIVE = Recipe(color="native", dtype="native", layout="hwc")
-
-
-@pytest.fixture(autouse=True)
-def needs_pillow_13_for_rle4(record):
-    if record["file"] == "bmp/pal4rle.bmp" and PIL.__version__ < "13":
-        with pytest.raises(imgconv.ImgconvError, match="Upgrade Pillow"):
-            imgconv.load(SHARED / "corpus" / record["file"])
-        pytest.skip("this Pillow misreads it, so it is refused")
 
 
 def sha256(pixels):

@@ -9,21 +9,13 @@ import numpy as np
 import OpenEXR
 import pytest
 import tifffile
+from image_files import native, tiff
 from PIL import Image, ImageCms, ImageOps
 from support import encoded, manifest, noise, same, scene
 
 from imgconv import ImgconvError, Recipe, load
 
 DEEP = noise(9, 7, dtype=np.uint16)
-
-
-def native(source, **fields):
-    return load(source, Recipe(**{"color": "native", "dtype": "native", "layout": "hwc"} | fields))
-
-
-def tiff(pixels, **options):
-    tifffile.imwrite(stream := io.BytesIO(), pixels, **options)
-    return stream.getvalue()
 
 
 @pytest.mark.parametrize("format", ["jpeg", "png", "webp", "tiff", "avif"])

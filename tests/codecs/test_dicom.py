@@ -1,0 +1,124 @@
+import io
+import sys
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pytest
+from image_files import native, notes, pages
+from support import noise, same, scene
+
+from imgconv import ImgconvError, Recipe, load
+
+pydicom = pytest.importorskip("pydicom")
+uid = pydicom.uid
+
+RAMP = np.uint16([[0, 1000, 3000, 4095]])
+
+
+def item(**elements):
+    dataset = pydicom.Dataset()
+    dataset.update(elements)
+    return dataset
+
+
+def dicom(pixels, kind="MONOCHROME2", bits=12, packed=None, **elements):
+    """`packed` is a transfer syntax and the frame in it."""
+    dataset = item(SOPClassUID=uid.SecondaryCaptureImageStorage, PatientName="Private^Person", PatientID="ID4711")
+    dataset.set_pixel_data(pixels, kind, bits)
+    dataset.update(elements)
+    if packed:
+        dataset.file_meta.TransferSyntaxUID = packed[0]
+        dataset.PixelData = pydicom.encaps.encapsulate([bytes(packed[1])])
+    dataset.preamble = b"II*\0".ljust(128, b"\0")  # as in files that are also TIFFs
+    dataset.save_as(stream := io.BytesIO(), enforce_file_format=True)
+    return stream.getvalue()
+
+
+def gray(data, **fields):
+    return load(data, Recipe(color="gray", **fields)).ravel().tolist()
+
+
+def test_unsigned_samples_have_the_white_of_their_stored_bits():
+    expected = (RAMP / np.float32(4095)).ravel().tolist()
+    assert gray(dicom(RAMP)) == gray(dicom(RAMP, RescaleSlope=1, RescaleIntercept=0)) == expected
+
+
+def test_rescaled_samples_keep_their_units():
+    assert gray(dicom(RAMP, RescaleSlope=0.5, RescaleIntercept=-1024)) == [-1024, -524, 476, 1023.5]
+
+
+def test_modality_table_is_applied():
+    table = item()
+    table.add_new("LUTDescriptor", "US", [2, 1000, 16])
+    table.add_new("LUTData", "US", [7, 9])
+    assert native(dicom(RAMP, ModalityLUTSequence=[table])).ravel().tolist() == [7, 7, 9, 9]
+
+
+def test_enhanced_file_rescales_each_frame_by_its_own_group():
+    groups = [item(PixelValueTransformationSequence=[item(RescaleSlope=n, RescaleIntercept=-1)]) for n in (2, 3)]
+    data = dicom(np.stack([RAMP, RAMP]), PerFrameFunctionalGroupsSequence=groups)
+    assert pages(data)[:, 0, 1, 0].tolist() == [1999, 2999]
+
+
+def test_monochrome1_is_inverted_with_a_note_except_as_native():
+    data = dicom(RAMP, "MONOCHROME1")
+    assert gray(data, dtype="native") == [4095, 3095, 1095, 0]
+    assert "inverted" in notes(data)
+    same(native(data)[..., 0], RAMP)
+    assert "inverted" not in notes(data, color="native")
+
+
+@pytest.mark.parametrize("kind", ["MONOCHROME1", "MONOCHROME2"])
+def test_files_own_window_is_the_standards_linear_function(kind):
+    data = dicom(RAMP, kind, RescaleSlope=1, RescaleIntercept=-1000, WindowCenter=[40, 0], WindowWidth=[400, 9])
+    shown = np.clip((RAMP[0] - 1000.0 - 39.5) / 399 + 0.5, 0, 1)
+    np.testing.assert_allclose(gray(data, input_range="window"), 1 - shown if kind[-1] == "1" else shown, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("syntax", "encode"),
+    [
+        (uid.JPEGLosslessSV1, lambda pixels: imagecodecs.jpeg8_encode(pixels & 0xFFF, lossless=True, bitspersample=12)),
+        (uid.JPEGLSLossless, imagecodecs.jpegls_encode),
+        (
+            uid.JPEG2000Lossless,
+            lambda pixels: imagecodecs.jpeg2k_encode(pixels & 0xFFF, codecformat="j2k", bitspersample=12),
+        ),
+    ],
+    ids=["jpeg", "jpeg-ls", "jpeg 2000"],
+)
+def test_lossless_compression_keeps_signed_samples(syntax, encode):
+    signed = noise(9, 7, 0, dtype=np.uint16).view(np.int16) >> 4
+    same(native(dicom(signed, packed=(syntax, encode(signed.view(np.uint16)))))[..., 0], signed)
+
+
+def test_colour_jpeg_becomes_rgb_once():
+    frame = imagecodecs.jpeg8_encode(scene(32, 32), subsampling="422")
+    data = dicom(scene(32, 32), "RGB", 8, (uid.JPEGBaseline8Bit, frame), PhotometricInterpretation="YBR_FULL_422")
+    np.testing.assert_allclose(native(data), imagecodecs.jpeg8_decode(frame), atol=1)
+
+
+def test_nothing_of_the_patient_is_written_or_said(cli):
+    data = dicom(RAMP)
+    Path("a.dcm").write_bytes(data)
+    result = cli("to-npy a.dcm -o x.npy")
+    said = [result.out, result.err, Path("x.npy.json").read_text()]
+    for position in range(132, len(data)):  # a wrong length makes one element take in the next ones
+        try:
+            load(data[:position] + b"\xf0" + data[position + 1 :])
+        except ImgconvError as error:
+            said.append(str(error))
+    assert not [text for text in said if "Private" in text or "ID4711" in text]
+
+
+def test_half_a_file_is_refused():
+    with pytest.raises(ImgconvError, match="ends too early"):
+        load(dicom(noise(40, 40, 0), bits=8)[:-500])
+
+
+def test_dicom_without_its_extra_gives_the_install_hint(monkeypatch):
+    data = dicom(RAMP)
+    monkeypatch.setitem(sys.modules, "pydicom", None)
+    with pytest.raises(ImgconvError, match=r"\[dicom\] extra"):
+        load(data)
