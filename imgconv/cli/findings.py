@@ -1,48 +1,52 @@
 """What `inspect` found, laid out for a terminal."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import chain, groupby, repeat
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
-from imgconv.api.inspect import ArrayInfo, Inspection, Statistics, thumbnails
-from imgconv.cli.console import printable, rich_console, say
-from imgconv.containers.tensor import Tensor
+from imgconv.cli.console import printable, rich_console, say, shell_words
 from imgconv.core.errors import byte_size, counted, listed
+from imgconv.diagnose.inspection import ArrayInfo, Inspection, Statistics
 from imgconv.diagnose.survey import Survey
-from imgconv.view.options import ViewOptions
 
 _MOST_CHANNELS = 16
 _BARS = " \u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"
 _PLAIN_BARS = " .:-=+*#@"
 
 
-def show(found: Inspection, tensors: list[Tensor], view: ViewOptions) -> None:
+def show(inspection: Inspection) -> None:
     console = rich_console()
-    for info, tensor in zip(found.arrays, tensors, strict=True):
-        if info.values is not None:
+    arrays_in = Counter(info.file for info in inspection.arrays)
+    for info in inspection.arrays:
+        if info.values is None:
+            _show_array(console, info, f"{info.file}:{info.name}" if arrays_in[info.file] > 1 else info.file)
+        else:
             for line in _rows(info.values):
                 say(line)
-            continue
-        several = sum(other.file == info.file for other in found.arrays) > 1
-        _heading(
-            console,
-            f"{info.file}:{info.name}" if several else info.file,
-            f"{info.dtype} {info.shape}, {byte_size(info.bytes)}",
-        )
-        _facts(console, _array_facts(info, _BARS if console.encoding.startswith("utf") else _PLAIN_BARS))
-        if info.min is not None:
-            _facts(console, _statistics(info))
-        _facts(console, (("warning", warning) for warning in info.warnings))
-        if console.color_system and console.is_terminal and info.layout and (sheet := thumbnails(tensor, view)):
-            from imgconv.cli.terminal import draw_sheet
-            from imgconv.view.mosaic import Style
-
-            draw_sheet(console, sheet, Style(), widest=24)
-    for survey in found.folders:
+    for file, guesses in groupby(inspection.candidates, lambda guess: guess.file):
+        _heading(console, file, "bare bytes, which look like a picture with these flags")
+        leads = chain(["likeliest"], repeat("or"))
+        _facts(console, zip(leads, (shell_words(guess.flags) for guess in guesses), strict=False))
+    for survey in inspection.folders:
         _heading(console, survey.path, counted(survey.count, "image"))
         _facts(console, _survey_facts(survey))
+
+
+def _show_array(console: Console, info: ArrayInfo, name: str) -> None:
+    _heading(console, name, f"{info.dtype} {info.shape}, {byte_size(info.bytes)}")
+    _facts(console, _array_facts(info, _BARS if console.encoding.startswith("utf") else _PLAIN_BARS))
+    if info.min is not None:
+        _facts(console, _statistics(info))
+    _facts(console, (("warning", warning) for warning in info.warnings))
+    if info.thumbnails and console.color_system:
+        from imgconv.cli.terminal import draw_sheet
+        from imgconv.view.mosaic import Style
+
+        draw_sheet(console, info.thumbnails, Style(), widest=24)
 
 
 def _heading(console: Console, name: str, rest: str) -> None:
@@ -107,9 +111,11 @@ def _rows(values: Any) -> Iterator[str]:
 
 
 def _survey_facts(survey: Survey) -> Iterator[tuple[str, str]]:
-    for name in ("formats", "sizes", "depths", "modes", "classes", "ignored"):
+    for name in ("formats", "sizes", "depths", "modes", "axes", "classes", "ignored"):
         if counts := getattr(survey, name):
             yield name, _counts(counts, 20 if name == "classes" else 8)
+    if survey.min is not None:
+        yield "values", f"{_number(survey.min)} to {_number(survey.max)}"
     for name, files in (("rotated", survey.rotated), ("multi-page", survey.multipage)):
         if files:
             yield name, f"{len(files):,}: {listed(files)}"
@@ -119,6 +125,5 @@ def _survey_facts(survey: Survey) -> Iterator[tuple[str, str]]:
         yield "duplicates", listed(names)
     if len(survey.duplicates) > 20:
         yield "duplicates", f"and {len(survey.duplicates) - 20:,} more groups in --json"
-    if survey.mean and survey.std:
-        mean, std = (",".join(f"{number:.5f}" for number in numbers) for numbers in (survey.mean, survey.std))
-        yield "stats", f"--mean {mean} --std {std}"
+    if survey.flags:
+        yield "stats", shell_words(survey.flags)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from imgconv.containers.frames import Frames
 from imgconv.core.page import Array, is_float
 from imgconv.transform import kernel
-from imgconv.view.axes import Frames
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 

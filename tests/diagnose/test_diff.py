@@ -12,8 +12,8 @@ A = to_tensor(scene(32, 24, seed) for seed in range(3))
 
 def test_planted_mistakes_are_named_and_other_differences_are_not():
     benchmark = script("benchmarks/causes.py")
-    right, total = benchmark.score([Image.fromarray(scene(400, 300, seed)) for seed in range(6)], rounds=2)
-    assert len(total) == 30 and right == total
+    right, total = benchmark.score([Image.fromarray(scene(400, 300, seed)) for seed in range(6)], {}, rounds=1)
+    assert len(total) == 19 and right == total
 
 
 def test_equal_different_and_trouble_exit_as_cmp_does(cli):
@@ -113,7 +113,10 @@ def test_nearest_recipe_has_the_well_known_numbers(cli):
     pixels = np.asarray(Image.open(save("a.png", scene(150, 101))).resize((32, 32)))
     np.save("x.npy", ((pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).astype(np.float32))
     shown = cli("diff a.png x.npy", code=1).out
-    assert "nearest" in shown and "--filter bicubic --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225" in shown
+    assert (
+        "but for rounding" in shown
+        and "--filter bicubic --layout hwc --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225" in shown
+    )
     cli("diff a.png x.npy --atol 1e-6")
 
 

@@ -1,0 +1,118 @@
+"""Going through what `inspect` is given: tensor files, bare bytes and images."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from imgconv.containers.candidates import candidates
+from imgconv.containers.formats.bare import NeedsShape
+from imgconv.containers.tensor import Tensor
+from imgconv.containers.tensors import choose
+from imgconv.core.errors import ImgconvError, UsageError, listed
+from imgconv.diagnose.description import describe, sliced
+from imgconv.diagnose.expectations import Expectations
+from imgconv.diagnose.images import is_in_memory_image
+from imgconv.diagnose.inspection import Guess, Inspection
+from imgconv.diagnose.survey import survey
+from imgconv.view.options import ViewOptions
+from imgconv.view.reading import Reading, is_path
+
+
+@dataclass(frozen=True)
+class Inspector:
+    reading: Reading
+    expected: Expectations
+    values: str | None
+    stats: bool
+    strict: bool
+    thumbnails: bool
+    workers: int
+    progress: Callable[[int, int | None], None] | None
+    inspection: Inspection = field(default_factory=Inspection)
+
+    @property
+    def needs_one_array(self) -> bool:
+        return self.expected != Expectations() or bool(self.values)
+
+    def inspect(self, sources: list[Any]) -> Inspection:
+        images = []
+        for source in sources:
+            plain, reading = self.reading.for_source(source)
+            if reading.is_images(plain) or is_in_memory_image(plain):
+                images.append(plain)
+            else:
+                self._add_file(plain, reading)
+        if images and self.needs_one_array:
+            raise UsageError(f"--values and the --expect flags are for tensors, but {images[0]} holds images.")
+        inspection = self.inspection
+        if images:
+            color = self.reading.view.color
+            inspection.folders.append(survey(images, self.stats, color, self.workers, self.progress, inspection.notes))
+        if self.strict:
+            inspection.failures += _faults(inspection)
+        inspection.notes = list(dict.fromkeys(inspection.notes))
+        return inspection
+
+    def _add_file(self, source: Any, reading: Reading) -> None:
+        try:
+            arrays = reading.arrays(source)
+        except NeedsShape as bare:
+            if self.needs_one_array or bare.buffer.shape:
+                raise
+            self._add_guesses(bare)
+            return
+        # Flags speak of a file's main array. Its labels and names are only described.
+        is_folder = is_path(source) and os.path.isdir(source)
+        main = arrays if len(arrays) < 2 or is_folder else self._main(arrays, source)
+        for tensor in main if self.values else arrays:
+            if tensor.dtype.hasobject and len(arrays) == 1:
+                tensor.numeric()  # refuses it, with the way out
+            if len(main) == len(arrays) or any(tensor is other for other in main):
+                self._add_array(tensor, reading.view, self.expected)
+            else:
+                self._add_array(tensor, ViewOptions(), Expectations(finite=self.expected.finite))
+
+    def _main(self, arrays: list[Tensor], source: Any) -> list[Tensor]:
+        try:
+            return [choose(arrays, None, source)]
+        except ImgconvError:
+            if self.values or replace(self.expected, finite=False) != Expectations():
+                raise
+            return []
+
+    def _add_array(self, tensor: Tensor, view: ViewOptions, expected: Expectations) -> None:
+        info = describe(tensor, view, self.workers)
+        if self.values:
+            info.values = sliced(tensor.reshaped(info.shape), self.values).tolist()
+        elif self.thumbnails and info.layout:
+            from imgconv.diagnose.pictures import thumbnails
+
+            info.thumbnails = thumbnails(tensor, view)
+        self.inspection.arrays.append(info)
+        self.inspection.failures += expected.failures(info, tensor.dtype)
+        self.inspection.notes += tensor.notes
+
+    def _add_guesses(self, bare: NeedsShape) -> None:
+        file = bare.file
+        guesses = [
+            Guess(file.origin, way.dtype, way.shape, way.byte_order, way.layout, way.flags())
+            for way in candidates(file, bare.buffer)
+        ]
+        self.inspection.candidates += guesses
+        self.inspection.notes += bare.notes
+        if not guesses:
+            self.inspection.notes.append(
+                f"{file.origin} is {file.size:,} bare bytes, and nothing in them looks like a picture; "
+                "--dtype float32 --shape -1 reads them as a vector of that type"
+            )
+        if self.strict:
+            self.inspection.failures.append(f"{file.origin}: it cannot be checked without --shape and --dtype")
+
+
+def _faults(inspection: Inspection) -> Iterator[str]:
+    for info in inspection.arrays:
+        yield from (f"{info.file}: {warning}" for warning in info.warnings)
+    for folder in inspection.folders:
+        yield from (f"{entry['name']} is unreadable: {entry['reason'].rstrip('.')}" for entry in folder.unreadable)
+        yield from (f"duplicates, with the same pixels: {listed(names)}" for names in folder.duplicates)

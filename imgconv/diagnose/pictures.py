@@ -1,0 +1,72 @@
+"""The pictures that go with a finding: a difference's heat map, and a tensor's thumbnails."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+
+from imgconv.codecs.encoders import Encoder
+from imgconv.containers.frames import Frames
+from imgconv.containers.tensor import Tensor
+from imgconv.core.errors import ImgconvError
+from imgconv.core.page import Array
+from imgconv.core.text import PathLike
+from imgconv.diagnose.difference import Comparison
+from imgconv.diagnose.gap import distance
+from imgconv.diagnose.pair import is_one_row
+from imgconv.view import colormaps, mosaic
+from imgconv.view.options import ViewOptions
+from imgconv.view.pictures import format_of, save
+from imgconv.view.viewer import Tally, Viewer
+
+_LARGEST_THUMBNAIL = 1 << 24
+_THUMBNAILS = 4
+
+
+def save_difference(comparison: Comparison, view: ViewOptions, output: PathLike, inputs: list[PathLike]) -> None:
+    """The sample that differs most, from each side, and where."""
+    difference, a, b = comparison
+    worst = int(np.ravel_multi_index(difference.worst, a.tensor.shape)) if difference.worst else 0
+    sample = worst // max(a.sample_size, 1)
+    sheet = mosaic.Sheet([_tile("A", a, sample, view), _tile("B", b, sample, view)], cols=3)
+    if a.image == b.image and sample < b.count:
+        gaps = _largest_errors(a.planes(sample), b.planes(sample))
+        largest = float(gaps[np.isfinite(gaps)].max(initial=0))
+        heat = colormaps.ramp("magma")[np.rint(np.minimum(gaps / (largest or 1), 1) * 255).astype(np.uint8)]
+        sheet.tiles.append(mosaic.Tile(heat, "error"))
+        sheet.bars.append(mosaic.ColorBar("magma", "0", f"{largest / 2:.3g}", f"{largest:.3g}"))
+    else:
+        difference.notes.append("the pictures differ in size, so there is no heat map")
+    verdict = "equal" if difference.equal else " + ".join(difference.causes) or "different"
+    title = f"{difference.layer}: " * bool(difference.layer) + verdict + f" (sample {sample})" * (a.count > 1)
+    image = mosaic.draw(sheet, mosaic.Style(gap=6, title=title), [])
+    save(Encoder.parse(format_of(output), compression=6).encode(np.asarray(image)), output, inputs)
+
+
+def _largest_errors(one: Array, other: Array) -> Array:
+    """Of C x D x H x W, for each pixel. A row at a time keeps the memory small."""
+    return np.stack([distance(one[:, :, row], other[:, :, row]).max(axis=(0, 1)) for row in range(one.shape[2])])
+
+
+def _tile(name: str, frames: Frames, sample: int, view: ViewOptions) -> mosaic.Tile:
+    tensor, layout = frames.tensor, frames.layout
+    if is_one_row(frames):
+        tensor, layout = tensor.reshaped((1, tensor.size)), "hw"
+    select = str(min(sample, max(frames.count - 1, 0)))
+    viewer = Viewer(tensor, replace(view, layout=layout, shape=None, select=select, quantize=None, depth=8))
+    caption = name if tensor.origin == name else f"{name}: {os.path.basename(tensor.origin)}"
+    return mosaic.Tile(viewer.pictures(viewer.samples[0], Tally())[0].colors(), caption)
+
+
+def thumbnails(tensor: Tensor, view: ViewOptions) -> mosaic.Sheet | None:
+    """The first few pictures, if the tensor has any."""
+    try:
+        frames = view.frames(tensor)
+        if frames.sample_size > _LARGEST_THUMBNAIL or min(frames.image[2:]) < 4:
+            return None
+        viewer = Viewer(tensor, replace(view, depth=8), _THUMBNAILS)
+    except ImgconvError:
+        return None
+    pictures = [picture for sample in viewer.samples for picture in viewer.pictures(sample, Tally())]
+    tiles = [mosaic.Tile(picture.colors(), picked=viewer.is_labels) for picture in pictures[:_THUMBNAILS]]
+    return mosaic.Sheet(tiles, cols=_THUMBNAILS)

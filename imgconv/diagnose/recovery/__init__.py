@@ -1,0 +1,1 @@
+"""Finding the recipe that turns an image into a given tensor."""

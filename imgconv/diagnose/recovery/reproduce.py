@@ -1,0 +1,82 @@
+"""An image against a tensor: the flags that turn one into the other."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+
+from imgconv.containers.formats.bare import NeedsShape
+from imgconv.containers.frames import Frames
+from imgconv.containers.tensor import Tensor
+from imgconv.core import notation
+from imgconv.core.errors import ImgconvError
+from imgconv.core.page import Page
+from imgconv.diagnose.causes.alignment import read
+from imgconv.diagnose.difference import Comparison
+from imgconv.diagnose.gap import Tolerance
+from imgconv.diagnose.images import first_page
+from imgconv.diagnose.measures import roughness, standardised
+from imgconv.diagnose.pair import compare_pair
+from imgconv.diagnose.recovery.geometries import likeness, plain_geometries
+from imgconv.diagnose.recovery.search import Search
+from imgconv.diagnose.recovery.target import Preview, Target
+from imgconv.diagnose.sides import Side
+from imgconv.view.reading import is_path
+
+_MOST_SEARCHED = 256
+_OTHER_ORDER = {"nchw": "nhwc", "nhwc": "nchw", "chw": "hwc", "hwc": "chw"}
+
+
+@np.errstate(all="ignore")
+def reproduce(image: Side, side: Side, tolerance: Tolerance) -> Comparison:
+    """The nearest conversion of the image, against the sample that it stands for."""
+    if side.is_folder:
+        raise ImgconvError(f"{side.source} is a folder, but {image.name} is one image. Name one file in it.")
+    tensor, view = side.main(), side.view
+    if isinstance(tensor, NeedsShape):
+        raise tensor
+    pages, declared = first_page(image.source), view.frames(tensor)
+    if not tensor.size or declared.image.depth > 1:
+        raise ImgconvError(f"{tensor.origin} has shape {tensor.shape}, which no single image gives.")
+    samples = notation.select("--select", view.select, declared.count, "samples")
+    notes = list(tensor.notes)
+    if len(samples) > _MOST_SEARCHED:
+        notes.append(f"looked at the first {_MOST_SEARCHED} samples only; --select picks another")
+    frames = _in_true_order(declared, samples[0])
+    target = _likeliest(pages[True], frames, list(samples[:_MOST_SEARCHED]))
+    known = [recipe for recipe in (view.recipe, tensor.manifest and tensor.manifest.recipe) if recipe]
+    nearest = Search(pages, target, tolerance).nearest(known)
+    if nearest is None:
+        raise ImgconvError(
+            f"no conversion of the image has the {frames.image.channels} channels of {tensor.origin}. Check --layout."
+        )
+    if frames.count > 1:
+        notes.append(f"compared the image with sample {target.sample} of {frames.count:,} (--select)")
+    if not nearest.is_accepted and abs(np.sum(standardised(nearest.values) * standardised(target.values))) < 0.5:
+        notes.append("the tensor does not look like this image under any conversion that was tried")
+    ours = frames.selected([target.sample])
+    ours = replace(ours, tensor=Tensor.of(nearest.values.reshape(ours.tensor.shape), "the image"))
+    comparison = compare_pair(ours, declared.selected([target.sample]), tolerance)
+    comparison.difference.flags = nearest.flags()
+    comparison.difference.image = os.fspath(image.source) if is_path(image.source) else None
+    comparison.difference.notes[:0] = notes
+    return comparison
+
+
+def _in_true_order(frames: Frames, sample: int) -> Frames:
+    """HWC bytes under a CHW shape, or the reverse, look much more like a picture in the other order."""
+    if frames.layout not in _OTHER_ORDER or frames.image.channels == 1:
+        return frames
+    as_declared, reordered = (roughness(read(frames, sample, reading)) for reading in ("declared", "other order"))
+    return replace(frames, layout=_OTHER_ORDER[frames.layout]) if as_declared > 1.15 * reordered else frames
+
+
+def _likeliest(page: Page, frames: Frames, samples: list[int]) -> Target:
+    if len(samples) == 1:
+        return Target(frames, samples[0])
+    preview = Preview(page, (frames.image.width, frames.image.height))
+
+    def score(target: Target) -> float:
+        return round(max(likeness(target, preview, fields) for fields in plain_geometries(target, page.size)), 3)
+
+    return max((Target(frames, sample) for sample in samples), key=score)
