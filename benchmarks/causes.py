@@ -1,6 +1,7 @@
-"""Scores `diff` on seeded planted mistakes, and on pairs that no listed cause explains.
+"""Scores `diff` on seeded planted mistakes, and on edits that no listed cause explains.
 
-The tensors are made with Pillow, OpenCV and NumPy, the way that people make the mistakes.
+The tensors are made with Pillow, OpenCV and NumPy, the way that people make the mistakes. The rules' thresholds
+come from every other photo and from TUNING_EDITS. The default run uses the other photos and HELD_OUT_EDITS.
 """
 
 import argparse
@@ -11,7 +12,7 @@ from pathlib import Path
 import cv2
 import ml_dtypes
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 import imgconv
 
@@ -39,35 +40,112 @@ COMBINED = (
     ("sample-order", "scale"),
     ("channel-order", "precision"),
 )
-STRANGERS = (
-    "other images",
-    "random numbers",
-    "noise",
-    "patch",
-    "gamma",
-    "jpeg",
-    "blur",
-    "far shift",
-    "grey",
-    "blend",
-    "dead channel",
-)
-
-
-def drawing(rng):
-    size = tuple(rng.integers(280, 520, 2).tolist())
-    image = Image.new("RGB", size, tuple(rng.integers(150, 256, 3).tolist()))
-    draw = ImageDraw.Draw(image)
-    for _ in range(rng.integers(8, 30)):
-        x, y, width, height = rng.integers(0, 300, 4).tolist()
-        color = tuple(rng.integers(0, 256, 3).tolist())
-        shape = (draw.ellipse, draw.rectangle, draw.line)[rng.integers(3)]
-        shape((x, y, x + width // 2 + 4, y + height // 2 + 4), fill=color, width=2)
-    return image
+FILTERS = ("BICUBIC", "LANCZOS", "NEAREST", "BOX", "INTER_LINEAR", "INTER_AREA", "INTER_CUBIC", "vertical first")
 
 
 def pick(rng, *options):
     return options[rng.integers(len(options))]
+
+
+def filtered(pixels, kernel):
+    return Image.fromarray(pixels).filter(kernel)
+
+
+def enhanced(pixels, kind, factor):
+    return kind(Image.fromarray(pixels)).enhance(factor)
+
+
+def compressed(pixels, format, **options):
+    Image.fromarray(pixels).save(stream := io.BytesIO(), format, **options)
+    return Image.open(stream)
+
+
+def in_bytes(values):
+    return np.rint(values).clip(0, 255)
+
+
+def patched(pixels, rng):
+    edited, side = pixels.copy(), len(pixels)
+    edited[side // 3 : side // 2, side // 3 : side // 2] = rng.integers(0, 256)
+    return edited
+
+
+def warped(pixels, right, down):
+    rows, columns = np.indices(pixels.shape[:2], np.float32)
+    maps = np.float32(columns + right), np.float32(rows + down)
+    return cv2.remap(pixels, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+
+def ripple(pixels, rng):
+    return cv2.resize(rng.normal(0, 0.4, (6, 6)), pixels.shape[:2], interpolation=cv2.INTER_CUBIC)
+
+
+def diffused(pixels, edge):
+    """Perona and Malik's smoothing, which stops at edges."""
+    values = pixels.astype(float)
+    for _ in range(3):
+        steps = [np.roll(values, way, axis) - values for way in (1, -1) for axis in (0, 1)]
+        values += 0.15 * sum(step / (1 + (step / edge) ** 2) for step in steps)
+    return in_bytes(values)
+
+
+def wiener(pixels, noise):
+    values = pixels.astype(float)
+    mean = cv2.blur(values, (3, 3))
+    variance = np.maximum(cv2.blur(values**2, (3, 3)) - mean**2, noise**2)
+    return in_bytes(mean + (1 - noise**2 / variance) * (values - mean))
+
+
+def vignetted(pixels):
+    across = np.linspace(-1, 1, len(pixels)) ** 2
+    return in_bytes(pixels * (1 - 0.1 * (across[:, None] + across))[..., None])
+
+
+# Each takes a picture's H x W x 3 bytes and a random generator.
+TUNING_EDITS = {
+    "median of 3": lambda x, rng: cv2.medianBlur(x, 3),
+    "blur": lambda x, rng: filtered(x, ImageFilter.GaussianBlur(pick(rng, 0.3, 0.5, 0.7, 1, 2.5))),
+    "OpenCV's blur": lambda x, rng: cv2.GaussianBlur(x, (0, 0), pick(rng, 0.4, 0.5, 0.7)),
+    "sharpen": lambda x, rng: filtered(x, ImageFilter.SHARPEN),
+    "sharpness": lambda x, rng: enhanced(x, ImageEnhance.Sharpness, pick(rng, 0.6, 1.3, 1.5, 2)),
+    "unsharp mask": lambda x, rng: filtered(x, ImageFilter.UnsharpMask(pick(rng, 0.6, 1, 2), pick(rng, 40, 150))),
+    "bilateral": lambda x, rng: cv2.bilateralFilter(x, pick(rng, 3, 5, 9), pick(rng, 10, 25, 75), pick(rng, 1, 75)),
+    "non-local means": lambda x, rng: cv2.fastNlMeansDenoising(x, None, pick(rng, 3, 8), 5, 9),
+    "rotation": lambda x, rng: Image.fromarray(x).rotate(pick(rng, 0.3, 1), pick(rng, Image.BILINEAR, Image.BICUBIC)),
+    "jpeg": lambda x, rng: compressed(x, "jpeg", quality=pick(rng, 30, 75, 90, 95), subsampling=pick(rng, 0, 2)),
+    "noise": lambda x, rng: in_bytes(x + rng.normal(0, pick(rng, 0.5, 1, 3, 25), x.shape)),
+    "random numbers": lambda x, rng: rng.uniform(0, 255, x.shape),
+    "patch": patched,
+    "gamma": lambda x, rng: 255 * (x / 255) ** pick(rng, 0.45, 0.8, 2.2),
+    "far shift": lambda x, rng: np.roll(x, (pick(rng, 0, 10), pick(rng, -11, 9)), (0, 1)),
+    "grey": lambda x, rng: x.mean(axis=2, keepdims=True).repeat(3, axis=2),
+    "blend": lambda x, rng: 0.8 * x + 0.2 * x[::-1],
+    "dead channel": lambda x, rng: x * (1, 0, 1),
+}
+HELD_OUT_EDITS = {
+    "median of 5": lambda x, rng: cv2.medianBlur(x, 5),
+    "box blur": lambda x, rng: filtered(x, ImageFilter.BoxBlur(pick(rng, 0.2, 0.5, 1))),
+    "motion blur": lambda x, rng: cv2.blur(x, pick(rng, (3, 1), (1, 3), (5, 1))),
+    "smooth": lambda x, rng: filtered(x, pick(rng, ImageFilter.SMOOTH, ImageFilter.SMOOTH_MORE)),
+    "detail": lambda x, rng: filtered(x, pick(rng, ImageFilter.DETAIL, ImageFilter.EDGE_ENHANCE)),
+    "mode": lambda x, rng: filtered(x, ImageFilter.ModeFilter(3)),
+    "opening": lambda x, rng: cv2.morphologyEx(x, pick(rng, cv2.MORPH_OPEN, cv2.MORPH_CLOSE), np.ones((3, 3))),
+    "diffusion": lambda x, rng: diffused(x, pick(rng, 5, 20)),
+    "wiener": lambda x, rng: wiener(x, pick(rng, 3, 10)),
+    "edge-preserving": lambda x, rng: cv2.edgePreservingFilter(x, sigma_s=pick(rng, 3, 10), sigma_r=0.1),
+    "mean shift": lambda x, rng: cv2.pyrMeanShiftFiltering(x, 2, pick(rng, 8, 20), maxLevel=0),
+    "half-pixel shift": lambda x, rng: warped(x, pick(rng, 0.25, 0.5), pick(rng, 0, 0.5)),
+    "elastic": lambda x, rng: warped(x, ripple(x, rng), ripple(x, rng)),
+    "webp": lambda x, rng: compressed(x, "webp", quality=pick(rng, 50, 80, 95)),
+    "jpeg 2000": lambda x, rng: compressed(x, "jpeg2000", quality_layers=[pick(rng, 5, 15)], irreversible=True),
+    "palette": lambda x, rng: Image.fromarray(x).quantize(pick(rng, 64, 256)).convert("RGB"),
+    "speckle": lambda x, rng: in_bytes(x * rng.normal(1, pick(rng, 0.01, 0.05), x.shape)),
+    "salt": lambda x, rng: np.where(rng.random((*x.shape[:2], 1)) < 0.01, 255, x),
+    "saturation": lambda x, rng: enhanced(x, ImageEnhance.Color, pick(rng, 0.8, 1.3)),
+    "equalise": lambda x, rng: ImageOps.equalize(Image.fromarray(x)),
+    "local contrast": lambda x, rng: cv2.merge([cv2.createCLAHE(1.5).apply(plane) for plane in cv2.split(x)]),
+    "vignette": lambda x, rng: vignetted(x),
+}
 
 
 def resized(image, side, how):
@@ -93,9 +171,7 @@ def nchw(tensor):
 def planted(causes, images, side, rng):
     how, (right, down) = "horizontal first", (0, 0)
     if "resampling" in causes:
-        how = pick(
-            rng, "BICUBIC", "LANCZOS", "NEAREST", "BOX", "INTER_LINEAR", "INTER_AREA", "INTER_CUBIC", "vertical first"
-        )
+        how = pick(rng, *FILTERS)
     if "shift" in causes:
         right, down = pick(rng, (1, 0), (0, 1), (-1, 0), (1, 1), (0, -2), (2, -1))
     a, b = batch(images, side) / 255, batch(images, side, how, right, down)
@@ -122,62 +198,29 @@ def planted(causes, images, side, rng):
     return nchw(a), nchw(b)
 
 
-def stranger(kind, images, others, side, rng):
-    a = batch(images, side)
-    pictures = [Image.fromarray(sample.astype(np.uint8)) for sample in a]
-    b = a.copy()
-    if kind == "other images":
-        b = batch(others, side)
-    elif kind == "random numbers":
-        a, b = (rng.uniform(0, 255, a.shape).astype(np.float32) for _ in range(2))
-    elif kind == "noise":
-        b += rng.normal(0, pick(rng, 1, 3, 10, 25), a.shape).astype(np.float32)
-    elif kind == "patch":
-        b[:, side // 3 : side // 2, side // 3 : side // 2] = rng.integers(0, 256)
-    elif kind == "gamma":
-        b = 255 * (a / 255) ** pick(rng, 0.45, 0.8, 2.2)
-    elif kind == "jpeg":
-        quality = pick(rng, 30, 60, 75, 90)
-        for sample, picture in zip(b, pictures, strict=True):
-            picture.save(stream := io.BytesIO(), "jpeg", quality=quality)
-            sample[:] = Image.open(stream)
-    elif kind == "blur":
-        b = np.stack([picture.filter(ImageFilter.GaussianBlur(2.5)) for picture in pictures]).astype(np.float32)
-    elif kind == "far shift":
-        b = batch(images, side, right=pick(rng, -11, 9), down=pick(rng, 0, 10))
-    elif kind == "grey":
-        b[:] = a.mean(axis=3, keepdims=True)
-    elif kind == "blend":
-        b = 0.8 * a + 0.2 * batch(others, side)
-    else:
-        b[..., 1] = 0
+def edited(edit, images, side, rng):
+    a = batch(images, side, pick(rng, "BILINEAR", "BICUBIC"))
+    b = np.stack([np.asarray(edit(sample.astype(np.uint8), rng), np.float32) for sample in a])
     return nchw(a / 255), nchw(b / 255)
 
 
-def score(photos, rounds, seed=0, verbose=False):
-    """For each kind of pair, how many were answered correctly, and of how many."""
+def score(photos, edits, rounds, seed=0, verbose=False):
+    """For each kind of pair, how many were answered correctly, and of how many. A planted kind is a tuple."""
     rng = np.random.default_rng(seed)
     right, total = Counter(), Counter()
-    for round_, kind in (
-        (round_, kind) for round_ in range(rounds) for kind in (*((c,) for c in SINGLE), *COMBINED, *STRANGERS)
-    ):
+    for kind in [*((cause,) for cause in SINGLE), *COMBINED, *edits] * rounds:
         count = 3 if "sample-order" in kind else pick(rng, 1, 1, 2)
-        chosen = rng.choice(len(photos), 2 * count, replace=False)
-        pool = [drawing(rng) if round_ % 2 else photos[index] for index in chosen]
-        side = pick(rng, 64, 96, 128, 200)
+        images = [photos[index] for index in rng.choice(len(photos), count, replace=False)]
+        side = pick(rng, 64, 96, 128, 224)
         is_planted = isinstance(kind, tuple)
-        pair = (
-            planted(kind, pool[:count], side, rng)
-            if is_planted
-            else stranger(kind, pool[:count], pool[count:], side, rng)
-        )
+        pair = planted(kind, images, side, rng) if is_planted else edited(edits[kind], images, side, rng)
         found = imgconv.diff(*pair)
         if not found.equal:
             correct = set(found.causes) == (set(kind) if is_planted else set())
             total[kind] += 1
             right[kind] += correct
             if verbose and not correct:
-                print(f"round {round_}, {side} px: {kind} was taken for {found.causes}")
+                print(f"{side} px: {kind} was taken for {found.causes}")
     return right, total
 
 
@@ -186,18 +229,19 @@ def main():
     parser.add_argument("photos", help="any folder of six or more JPEG or PNG photos")
     parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--tuning", action="store_true", help="use the photos and edits that the thresholds come from")
     parser.add_argument("--verbose", action="store_true", help="print each miss")
     options = parser.parse_args()
     files = [
         path for path in sorted(Path(options.photos).rglob("*")) if path.suffix.lower() in (".jpg", ".jpeg", ".png")
     ]
-    right, total = score(
-        [Image.open(file).convert("RGB") for file in files], options.rounds, options.seed, options.verbose
-    )
+    files, edits = (files[::2], TUNING_EDITS) if options.tuning else (files[1::2], HELD_OUT_EDITS)
+    photos = [Image.open(file).convert("RGB") for file in files]
+    right, total = score(photos, edits, options.rounds, options.seed, options.verbose)
     for kind in total:
         print(f"{' + '.join(kind) if isinstance(kind, tuple) else f'({kind})':<36}{right[kind]:>4} of {total[kind]}")
     named, mistakes = (sum(count for kind, count in each.items() if isinstance(kind, tuple)) for each in (right, total))
-    alarms = sum(total[kind] - right[kind] for kind in STRANGERS)
+    alarms = sum(total[kind] - right[kind] for kind in edits)
     print(f"\nnamed correctly: {named} of {mistakes} ({named / mistakes:.1%})")
     print(f"false alarms: {alarms} of {total.total() - mistakes}")
 
