@@ -6,11 +6,12 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any, TypedDict
+from typing import IO, Annotated, Any, TypedDict
 
+import msgspec
 import numpy as np
 
 from imgconv.core import choices, layouts
@@ -32,6 +33,10 @@ _WHOLE = _BLOCKS * _BLOCK_BYTES
 _SLICE = 10_000
 
 Fingerprint = dict[str, Any]
+Number = int | float  # so that each is written back as it was read
+Length = Annotated[int, msgspec.Meta(ge=0)]
+Lengths = Annotated[Sequence[Length], msgspec.Meta(min_length=4, max_length=4)]
+"""An ImageShape's."""
 
 
 class ArrayInfo(TypedDict):
@@ -44,31 +49,30 @@ class ArrayInfo(TypedDict):
 
 
 @dataclass
-class Manifest:
-    """The lists in PER_SAMPLE have one entry per sample. docs/formats.md describes every key."""
+class _Document:
+    """A manifest as JSON holds it. msgspec checks a file against these types."""
 
-    recipe: Recipe | None
-    """None where the output was not made from images, as with one-hot labels."""
-    shape: list[int] | None = None
+    recipe: Any
+    shape: list[Length] | None = None
     dtype: str | None = None
     layout: str = "nchw"
-    image_shape: list[int] | None = None
+    image_shape: Lengths | None = None
     names: list[str] = field(default_factory=list)
-    sizes: list[Any] = field(default_factory=list)
-    scales: list[Any] = field(default_factory=list)
-    offsets: list[Any] = field(default_factory=list)
-    whites: list[float | None] = field(default_factory=list)
+    sizes: list[tuple[int, int]] = field(default_factory=list)
+    scales: list[tuple[Number, Number]] = field(default_factory=list)
+    offsets: list[tuple[Number, Number]] = field(default_factory=list)
+    whites: list[Number | None] = field(default_factory=list)
     pages: list[int] | None = None
     labels: list[int] | None = None
-    image_shapes: list[Any] | None = None
+    image_shapes: list[Lengths] | None = None
     paths: list[str] | None = None
     classes: list[str] | None = None
     skipped: list[dict[str, str]] = field(default_factory=list)
     shard: dict[str, Any] | None = None
     source_bytes: list[int] | None = None
     orientations: list[int] | None = None
-    patches: list[Any] | None = None
-    input_ranges: list[Any] | None = None
+    patches: list[tuple[int, int, int, int]] | None = None
+    input_ranges: list[Sequence[Sequence[Number]] | None] | None = None
     alpha: bool | None = None
     box_classes: list[str] | None = None
     target_names: list[str] | None = None
@@ -78,6 +82,18 @@ class Manifest:
     arrays: dict[str, ArrayInfo] = field(default_factory=dict)
     """The main one comes first. The writer fills this in, and `files`."""
     files: dict[str, Fingerprint] = field(default_factory=dict)
+
+
+@dataclass
+class Manifest(_Document):
+    """The lists in PER_SAMPLE have one entry per sample. docs/formats.md describes every key."""
+
+    recipe: Recipe | None
+    """None where the output was not made from images, as with one-hot labels."""
+    sizes: list[Any] = field(default_factory=list)
+    scales: list[Any] = field(default_factory=list)
+    offsets: list[Any] = field(default_factory=list)
+    patches: list[Any] | None = None
 
     def text(self) -> Iterator[str]:
         """The JSON in pieces, one key to a line, so that a million names are not held twice."""
@@ -147,60 +163,63 @@ class Manifest:
         return dict(zip(self.classes, counts.tolist(), strict=True))
 
     @classmethod
+    def parse(cls, text: bytes, origin: object) -> "Manifest":
+        try:
+            check_version(vars(msgspec.json.decode(text, type=_Version)), origin)
+            document = msgspec.json.decode(text, type=_Document)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            # json also reads NaN and the file names that are not UTF-8, at five times the cost.
+            return cls.from_json(_parse_json(text, origin), origin)
+        return cls._checked(document, origin)
+
+    @classmethod
     def from_json(cls, document: Any, origin: object) -> "Manifest":
         check_version(document, origin)
         try:
-            known = {entry.name: document[entry.name] for entry in dataclasses.fields(cls) if entry.name in document}
-            recipe = None if document["recipe"] is None else Recipe(**_inline_bias(document["recipe"]))
-            known["recipe"] = recipe
-            manifest = cls(**known)
-            manifest._check()
-        except (ImgconvError, KeyError, TypeError, ValueError) as error:
-            raise ImgconvError(f"{origin} is damaged ({error}). Convert the images again.") from error
-        return manifest
+            return cls._checked(msgspec.convert(document, _Document), origin)
+        except msgspec.ValidationError as error:
+            raise _damaged(origin, error) from error
 
-    def _check(self) -> None:
-        count = len(self.names) if self.recipe else 0
-        classes = len(self.classes or ())
-        valid = {
-            "layout": self.layout in choices.LAYOUTS,
-            "dtype": self.dtype is None or self.dtype in choices.STORED_DTYPES,
-            "shape": self.shape is None or _lengths(self.shape),
-            "image_shape": self.image_shape is None or _lengths(self.image_shape, 4),
-            "names": _all(self.names, str),
-            "sizes": _all(self.sizes, list, count),
-            "scales": _all(self.scales, list, count),
-            "offsets": _all(self.offsets, list, count),
-            "whites": _all(self.whites, float | None, count) and all(w is None or w > 0 for w in self.whites),
-            "pages": self.pages is None or _all(self.pages, int, count),
-            "paths": self.paths is None or _all(self.paths, str, count),
-            "image_shapes": self.image_shapes is None
-            or (_all(self.image_shapes, list, count) and all(_lengths(s, 4) for s in self.image_shapes)),
-            "classes": self.classes is None or _all(self.classes, str),
-            "labels": self.labels is None
-            or (_all(self.labels, int, count) and all(-1 <= label < classes for label in self.labels)),
-            "skipped": _all(self.skipped, dict) and all({"name", "reason"} <= set(s) for s in self.skipped),
-            "shard": isinstance(self.shard, dict | None),
-            "files": isinstance(self.files, dict),
-        }
-        for key, fine in valid.items():
-            if not fine:
-                raise ValueError(f"its {key!r} is not valid")
+    @classmethod
+    def _checked(cls, document: _Document, origin: object) -> "Manifest":
+        try:
+            _check_agreement(document)
+            recipe = None if document.recipe is None else Recipe(**document.recipe)
+        except (ImgconvError, TypeError, ValueError) as error:
+            raise _damaged(origin, error) from error
+        return cls(**vars(replace(document, recipe=recipe)))
 
 
-def _inline_bias(recipe: Any) -> Any:
-    if isinstance(recipe, dict) and isinstance(recipe.get("bias"), str):
-        raise ValueError("its bias names a file")
-    return recipe
+@dataclass
+class _Version:
+    format_version: int
 
 
-def _all(values: Any, kind: Any, count: int | None = None) -> bool:
-    sized = isinstance(values, list) and count in (None, len(values))
-    return sized and all(isinstance(value, kind) for value in values)
+def _check_agreement(document: _Document) -> None:
+    """What types cannot say."""
+    lists = {key: getattr(document, key) for key in PER_SAMPLE if document.recipe}
+    classes = len(document.classes or ())
+    valid = {
+        "layout": document.layout in choices.LAYOUTS,
+        "dtype": document.dtype in (None, *choices.STORED_DTYPES),
+        "bias": not (isinstance(document.recipe, dict) and isinstance(document.recipe.get("bias"), str)),  # a file
+        "whites": all(white is None or white > 0 for white in document.whites),
+        "labels": all(-1 <= label < classes for label in document.labels or ()),
+        "skipped": all({"name", "reason"} <= entry.keys() for entry in document.skipped),
+        "arrays": all(
+            info["dtype"] in (None, *choices.STORED_DTYPES) and info["index"] in (None, *document.arrays)
+            for info in document.arrays.values()
+        ),
+        "files": all(isinstance(mark.get("size"), int) for mark in document.files.values()),
+    }
+    wrong = [key for key, is_valid in valid.items() if not is_valid]
+    wrong += [key for key, values in lists.items() if values is not None and len(values) != len(document.names)]
+    if wrong:
+        raise ValueError(f"its {wrong[0]!r} is not valid")
 
 
-def _lengths(values: Any, count: int | None = None) -> bool:
-    return _all(values, int, count) and all(value >= 0 for value in values)
+def _damaged(origin: object, cause: Exception) -> ImgconvError:
+    return ImgconvError(f"{origin} is damaged ({cause}). Convert the images again.")
 
 
 def check_version(document: Any, origin: object) -> None:
@@ -221,11 +240,14 @@ def stable_hash(*parts: Any) -> str:
 
 def read_json(path: Location) -> Any:
     with os_errors("read", path):
-        data = path.read_bytes()
+        return _parse_json(path.read_bytes(), path)
+
+
+def _parse_json(text: bytes, origin: object) -> Any:
     try:
-        return json.loads(data)
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ImgconvError(f"{path} is not valid JSON ({error}).") from error
+        raise ImgconvError(f"{origin} is not valid JSON ({error}).") from error
 
 
 def fingerprint(path: Location) -> Fingerprint:

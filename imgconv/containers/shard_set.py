@@ -47,13 +47,22 @@ class ShardSet:
                 raise ownership.not_ours(shard.path)
 
     def stage_index(
-        self, staging: Staging, *, plan: str, recipe: Recipe, classes: list[str] | None, inputs: int, shard_size: int
+        self,
+        staging: Staging,
+        *,
+        plan: str,
+        recipe: Recipe,
+        classes: list[str] | None,
+        inputs: int,
+        shard_size: int,
+        box_classes: list[str] | None = None,
     ) -> None:
         document = {
             "format_version": FORMAT_VERSION,
             "plan": plan,
             "recipe": recipe.to_json(),
             "classes": classes,
+            "box_classes": box_classes,
             "inputs": inputs,
             "shard_size": shard_size,
             "shards": [self.shard(number).path.name for number in range(self.count)],
