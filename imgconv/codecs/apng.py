@@ -37,10 +37,14 @@ class Png(StillPng):
         self.shared = b""
         """The chunks that every frame needs beside its own pixels."""
         self.canvases: dict[Wanted, Canvas] = {}
-        announced = 0
+        announced = numbered = 0
         while position + 12 <= len(data) and (name := data[position + 4 : position + 8]) != b"IEND":
             start = position + 8
             end = start + int.from_bytes(data[position : position + 4])
+            if name in (b"fcTL", b"fdAT"):
+                if int.from_bytes(data[start : start + 4]) != numbered:
+                    raise ValueError("its frames are out of order")
+                numbered += 1
             if name in (b"PLTE", b"tRNS"):
                 self.shared += data[position : end + 4]
             elif name == b"acTL":

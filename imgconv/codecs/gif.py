@@ -101,8 +101,11 @@ class Gif(ImageFile):
         is_first = stored is self.stored[0]
 
         def paint(area: Array) -> None:
-            if stored.box[2] * stored.box[3] > wanted.max_pixels:
+            width, height = stored.box[2:]
+            if width * height > wanted.max_pixels:
                 raise ValueError("a frame is larger than the picture")
+            if area.shape[:2] != (height, width):
+                self.note("overhang")
             indices = self._indices(stored)[: area.shape[0], : area.shape[1]]
             opaque = True if is_first or stored.transparent is None else (indices != stored.transparent)[..., None]
             np.copyto(area, _colors(stored, wanted).take(indices, axis=0), where=opaque)

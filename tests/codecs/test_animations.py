@@ -9,6 +9,8 @@ from image_files import native, notes, pages, png_chunk
 from PIL import Image, ImageSequence
 from support import SHARED, encoded, needs_shared, noise, same
 
+from imgconv import ImgconvError
+
 KEEP, CLEAR, UNDO = 0, 1, 2
 PALETTE = bytes([0, 0, 0, 255, 0, 0, 0, 255, 0, 0, 0, 255])
 
@@ -75,6 +77,12 @@ def test_apng_indices_show_through_transparent_ones():
     assert pages(data, color="index")[:, 0, :, 0].tolist() == [[1, 2, 3], [1, 2, 1]]
 
 
+def test_apng_with_a_frame_out_of_order_is_refused():
+    data = apng([(noise(1, 1, 4), 0, KEEP, False)] * 2)
+    with pytest.raises(ImgconvError, match="out of order"):
+        pages(data.replace(b"fcTL\0\0\0\1", b"fcTL\0\0\0\7"))
+
+
 def test_each_apng_frame_is_decoded_once(monkeypatch):
     data = apng([(noise(2, 2, 4, seed, np.uint16), 0, KEEP, False) for seed in range(30)])
     calls, decode = [], imagecodecs.png_decode
@@ -90,6 +98,12 @@ def test_gif_frames_keep_their_indices_and_their_own_disposal():
     expected = [[0, 1, 2, 0], [1, 1, 2, 0], [3, 1, 2, 2], [3, 1, 2, 2], [0, 1, 2, 2]]
     assert pages(data, color="index")[:, 0, :, 0].tolist() == expected
     same(pages(data)[:, 0], np.frombuffer(PALETTE, np.uint8).reshape(4, 3)[expected])
+
+
+def test_gif_frame_is_cut_to_the_picture_with_a_note():
+    data = gif(2, [([1, 1], 0, 1, None), ([2, 3], 1, 1, None)])
+    assert pages(data, color="index")[1].ravel().tolist() == [1, 2]
+    assert "outside the picture" in notes(data, pages="all")
 
 
 def test_gif_indices_under_changing_palettes_are_noted():

@@ -99,6 +99,7 @@ def test_colour_jpeg_becomes_rgb_once():
     np.testing.assert_allclose(native(data), imagecodecs.jpeg8_decode(frame), atol=1)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_nothing_of_the_patient_is_written_or_said(cli):
     data = dicom(RAMP)
     Path("a.dcm").write_bytes(data)
