@@ -20,6 +20,7 @@ _GRAY, _PALETTE = 0, 3
 _CHANNELS = {0: 1, 2: 3, 4: 2, 6: 4}
 _AFTER_HEADER = 33
 _LONGEST_SIDE = 1_000_000  # for libpng
+_LONG_CHUNK = 2048  # from here on, libdeflate's speed makes up for its slower call
 _LONGEST_METADATA = 1 << 24
 _TEXTS = {
     b"exif": exif_orientation,
@@ -105,7 +106,8 @@ class StillPng(ImageFile):
 
 def checked(data: bytes, start: int, end: int) -> bytes:
     """A chunk's content, if its checksum is right."""
-    if imagecodecs.deflate_crc32(data[start - 4 : end]) != _CHECKSUM.unpack_from(data, end)[0]:
+    checksum = zlib.crc32 if end - start < _LONG_CHUNK else imagecodecs.deflate_crc32
+    if checksum(data[start - 4 : end]) != _CHECKSUM.unpack_from(data, end)[0]:
         raise ValueError(f"{data[start - 4 : start].decode()}: CRC error")
     return data[start:end]
 

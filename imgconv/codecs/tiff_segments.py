@@ -1,6 +1,8 @@
 """The stored samples of a window of a TIFF page, from just the rows, strips or tiles that hold it."""
 
 import math
+import operator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,8 @@ import numpy as np
 from imgconv.codecs.base import TRUNCATED, Window
 from imgconv.core.errors import ImageError
 from imgconv.core.page import Array
+
+_READ_AHEAD = 1 << 20
 
 
 def read_samples(page: Any, plane: int, window: Window) -> Array:
@@ -57,9 +61,9 @@ def _read_segments(page: Any, plane: int, window: Window, out: Array) -> None:
     rows = slice(top // down, math.ceil((top + height) / down))
     columns = slice(left // across, math.ceil((left + width) / across))
     needed = np.ravel_multi_index(np.mgrid[: len(out), plane // deep : plane // deep + 1, rows, columns], grid)
-    for number in needed.ravel().tolist():
+    for data, number in _segments(page, needed.ravel().tolist()):
         segment, (band, _, y, x, _), _ = page.decode(
-            _segment_bytes(page, number), number, jpegtables=page.jpegtables, jpegheader=page.jpegheader
+            data, number, jpegtables=page.jpegtables, jpegheader=page.jpegheader
         )
         target = out[band, max(y - top, 0) : y + down - top, max(x - left, 0) : x + across - left]
         if segment is None:  # GDAL leaves out a tile that holds nothing
@@ -69,13 +73,10 @@ def _read_segments(page: Any, plane: int, window: Window, out: Array) -> None:
             target[...] = source[: target.shape[0], : target.shape[1]]
 
 
-def _segment_bytes(page: Any, number: int) -> bytes | None:
-    start, size = page.dataoffsets[number], page.databytecounts[number]
-    if not start or not size:
-        return None
+def _segments(page: Any, numbers: list[int]) -> Iterator[tuple[bytes | None, int]]:
+    """Each one's bytes and number. tifffile reads neighbours in one go."""
     handle = page.parent.filehandle
-    if start + size > handle.size:
+    starts, sizes = [page.dataoffsets[n] for n in numbers], [page.databytecounts[n] for n in numbers]
+    if max(map(operator.add, starts, sizes)) > handle.size:
         raise ImageError(TRUNCATED)
-    handle.seek(start)
-    data: bytes = handle.read(size)
-    return data
+    yield from handle.read_segments(starts, sizes, numbers, buffersize=_READ_AHEAD)

@@ -1,16 +1,17 @@
 /* Undoes PNG's row filters, so that libdeflate, which is faster than libpng's zlib, can do the inflating. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "kernel.h"
 
 enum { NONE, SUB, UP, AVERAGE, PAETH };
 
-/* Of left, above and corner, the nearest to left + above - corner. Written so that it needs no branch. */
+/* Of left, above and corner, the nearest to left + above - corner. Comparing the lesser and the greater of the
+ * first two with one threshold picks the same, with fewer steps that wait for `left`, and with no branch. */
 static inline int paeth(int left, int above, int corner) {
-    int to_left = abs(above - corner), to_above = abs(left - corner), to_corner = abs(left + above - 2 * corner);
-    int nearest = to_above < to_left ? above : left, distance = to_above < to_left ? to_above : to_left;
-    return to_corner < distance ? corner : nearest;
+    int threshold = 3 * corner - above - left;
+    int lesser = left < above ? left : above, greater = left < above ? above : left;
+    int unless_low = greater <= threshold ? lesser : corner;
+    return threshold <= lesser ? greater : unless_low;
 }
 
 /* Inlined with a constant `step`, the pixel to the left stays in registers. */
