@@ -68,6 +68,8 @@ class Container:
     rank = Rank.DUMP
     is_certain = False
     """Whether its files are never taken for bare bytes, even where --shape and --dtype fit their size."""
+    advice: tuple[str, ...] = ()
+    """Notes for a file that has its name, but that nothing recognises."""
 
     packer: type[Packer] | None = None
     """None for a format that is only read."""

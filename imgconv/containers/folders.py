@@ -13,6 +13,7 @@ from imgconv.containers.storage import File
 from imgconv.containers.table import container_for
 from imgconv.containers.tensor import Tensor
 from imgconv.containers.tensors import NO_FLAGS, open_tensor, read_arrays
+from imgconv.containers.uploads import require_complete
 from imgconv.core.errors import ImgconvError, counted, listed
 from imgconv.core.order import path_key
 from imgconv.core.remote import Url, locate
@@ -57,6 +58,7 @@ def name_in(folder: PathLike, path: Path) -> str:
 def open_folder(folder: PathLike, key: str | None = None, buffer: Buffer = NO_FLAGS) -> list[Tensor]:
     """The files of a folder output in its manifest's order or, with no manifest, the tensor files there."""
     root = locate(folder)
+    require_complete(root)
     manifest = read_manifest(root)
     if manifest is None or manifest.paths is None:
         if isinstance(root, Url):

@@ -4,7 +4,9 @@ Each read maps only the piece asked for and unmaps it afterwards, so a pass over
 """
 
 import io
+import math
 import mmap
+import os
 import tempfile
 import threading
 import weakref
@@ -35,13 +37,13 @@ def _mapped(file: IO[bytes], offset: int, length: int) -> Array:
     return np.frombuffer(window, np.uint8, length, lead)
 
 
-def _on_disk(path: Path) -> Bytes:
+def _on_disk(path: Path, first: os.stat_result) -> Bytes:
     def read(offset: int, length: int) -> Array:
         with os_errors("read", path), open(path, "rb", buffering=0) as file:
-            try:
-                return _mapped(file, offset, length)
-            except ValueError:
-                raise _shrunk(path) from None
+            now = os.fstat(file.fileno())
+            if now.st_ino != first.st_ino or now.st_size < first.st_size:
+                raise _replaced(path)
+            return _mapped(file, offset, length)
 
     return read
 
@@ -51,7 +53,7 @@ def _fetched(url: Url, size: int) -> Bytes:
     def fetch(start: int, stop: int) -> Array:
         data = url.read_ranges([start], stop - start)[0]
         if len(data) != stop - start:
-            raise _shrunk(url)
+            raise _replaced(url)
         return np.frombuffer(data, np.uint8)
 
     def read(offset: int, length: int) -> Array:
@@ -64,8 +66,8 @@ def _fetched(url: Url, size: int) -> Bytes:
     return read
 
 
-def _shrunk(path: Location) -> ImgconvError:
-    return ImgconvError(f"{path} is shorter than it was a moment ago.")
+def _replaced(path: Location) -> ImgconvError:
+    return ImgconvError(f"{path} has been replaced since it was opened. Open it again.")
 
 
 @dataclass(frozen=True)
@@ -79,14 +81,17 @@ class File:
 
     @classmethod
     def at(cls, path: Location) -> "File":
-        with os_errors("read", path):
+        if isinstance(path, Url):
             size = path.stat().st_size
-        return cls(str(path), size, _fetched(path, size) if isinstance(path, Url) else _on_disk(path))
+            return cls(str(path), size, _fetched(path, size))
+        with os_errors("read", path):
+            status = path.stat()
+        return cls(str(path), status.st_size, _on_disk(path, status))
 
     @classmethod
     def of_stream(cls, stream: IO[bytes], origin: str) -> "File":
         copy = Unpacked(stream, origin)
-        return cls(origin, copy.drain(), copy)
+        return cls(origin, copy.fill(), copy)
 
     @property
     def stem(self) -> str:
@@ -159,25 +164,19 @@ class Unpacked:
         weakref.finalize(self, file.close)
         return file
 
-    def drain(self) -> int:
-        with os_errors("read", self.origin):
-            while self._copy_more():
-                pass
+    def fill(self, size: float = math.inf) -> int:
+        """Copy until there are `size` bytes or the stream ends, and say how many there are."""
+        try:
+            while self.copied < size and (piece := self.stream.read(1 << 20)):
+                self.copy.seek(self.copied)  # on Windows, mmap moves the position
+                self.copied += self.copy.write(piece)
+                self.copy.flush()
+        except Exception as error:  # each decompressor has errors of its own
+            raise ImgconvError(f"cannot read {self.origin} to its end ({error}).") from error
         return self.copied
-
-    def _copy_more(self) -> int:
-        self.copy.seek(self.copied)  # on Windows, mmap moves the position
-        count = self.copy.write(self.stream.read(1 << 20))
-        self.copy.flush()
-        self.copied += count
-        return count
 
     def __call__(self, offset: int, length: int) -> Array:
         with self.lock:
-            try:
-                while self.copied < offset + length:
-                    if not self._copy_more():
-                        raise EOFError("it ends too early")
-            except Exception as error:  # each decompressor has errors of its own
-                raise ImgconvError(f"{self.origin} cannot be unpacked ({error}).") from error
+            if self.fill(offset + length) < offset + length:
+                raise ImgconvError(f"{self.origin} cannot be unpacked (it ends too early).")
             return _mapped(self.copy, offset, length)

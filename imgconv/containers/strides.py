@@ -58,3 +58,23 @@ def fortran_order(stored: Flat, shape: tuple[int, ...], dtype: np.dtype[Any]) ->
 
     sizes = [min(batch, count - first) * length for first in range(0, count, batch)]
     return joined(sizes, lambda index, start, stop: gather(index)[start:stop], dtype)
+
+
+def strided(data: Bytes, dtype: np.dtype[Any], swap: bool, shape: tuple[int, ...], steps: tuple[int, ...]) -> Flat:
+    """Values that lie `steps` values apart along each axis, as in a transposed or sliced view."""
+    c_steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    if 0 in shape or all(n == 1 or step == own for n, step, own in zip(shape, steps, c_steps, strict=True)):
+        return c_order(data, 0, dtype, swap)
+    size = dtype.itemsize
+    jumps = [step * size if length > 1 else 0 for length, step in zip(shape, steps, strict=True)]
+
+    def flat(start: int, stop: int) -> Array:
+        view = np.ndarray(shape, f"V{size}", data(0, reach(shape, steps) * size), strides=jumps)
+        return in_native_order(view.flat[start:stop], dtype, swap)
+
+    return flat
+
+
+def reach(shape: tuple[int, ...], steps: tuple[int, ...]) -> int:
+    """How many values a strided view spans, from its first to its last."""
+    return 0 if 0 in shape else 1 + sum((length - 1) * step for length, step in zip(shape, steps, strict=True))

@@ -8,26 +8,38 @@ from typing import TypeVar
 from imgconv.containers.base import Container
 from imgconv.containers.formats.bare import Bare
 from imgconv.containers.formats.c_header import CHeader
+from imgconv.containers.formats.camera import Camera
+from imgconv.containers.formats.hdf5 import Hdf5
+from imgconv.containers.formats.idx import Idx
 from imgconv.containers.formats.npy import Npy
 from imgconv.containers.formats.npz import Npz
+from imgconv.containers.formats.onnx import Onnx
 from imgconv.containers.formats.safetensors import Safetensors
 from imgconv.containers.formats.shard_index import ShardIndex
+from imgconv.containers.formats.text import Text
+from imgconv.containers.formats.torch import Torch
 from imgconv.containers.storage import File
 from imgconv.core.remote import Location, Url
 from imgconv.core.text import PathLike
 
 Place = TypeVar("Place", Path, Url, Location)
 
-NPY, BARE, SHARD_INDEX = Npy(), Bare(), ShardIndex()
+NPY, BARE, CAMERA, SHARD_INDEX = Npy(), Bare(), Camera(), ShardIndex()
 
 # The first that recognises a file reads it, so those with no signature come last.
 CONTAINERS: tuple[Container, ...] = (
     NPY,
+    Torch(),
     Npz(),
     Safetensors(),
+    Hdf5(),
+    Idx(),
     BARE,
+    CAMERA,
     SHARD_INDEX,
+    Onnx(),
     CHeader(),
+    Text(),
 )
 WRITABLE = tuple(container for container in CONTAINERS if container.packer)
 

@@ -14,7 +14,7 @@ from imgconv.core.page import Array, is_float
 
 Flat = Callable[[int, int], Array]
 
-_MAX_AXES = 32
+MAX_AXES = 32
 _MAX_VALUES = 2**59
 
 
@@ -120,7 +120,7 @@ def stored_dtype(name: str) -> np.dtype[Any]:
 def checked_shape(shape: Any, origin: str) -> tuple[int, ...]:
     """Lengths from a file's header, if an array can have them."""
     lengths = isinstance(shape, tuple | list) and all(type(n) is int and 0 <= n < _MAX_VALUES for n in shape)
-    if not lengths or len(shape) > _MAX_AXES or math.prod(filter(None, shape)) >= _MAX_VALUES:
+    if not lengths or len(shape) > MAX_AXES or math.prod(filter(None, shape)) >= _MAX_VALUES:
         raise ImgconvError(f"{origin} has an impossible shape in its header.")
     return tuple(shape)
 

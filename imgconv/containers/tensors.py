@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from imgconv.codecs.images import looks_like_image
 from imgconv.containers.base import Container, Rank
@@ -11,10 +11,12 @@ from imgconv.containers.buffer import Buffer
 from imgconv.containers.formats import bare
 from imgconv.containers.formats.bare import NeedsShape
 from imgconv.containers.lookup import Description, describe
+from imgconv.containers.manifest import is_unchanged
 from imgconv.containers.shards import open_shards
 from imgconv.containers.storage import File
-from imgconv.containers.table import BARE, SHARD_INDEX, companion, container_for, container_of, role_of
+from imgconv.containers.table import BARE, CAMERA, SHARD_INDEX, companion, container_for, container_of, role_of
 from imgconv.containers.tensor import Tensor
+from imgconv.containers.uploads import require_complete
 from imgconv.containers.zips import ZIP_MAGIC
 from imgconv.core import stdio
 from imgconv.core.errors import ImgconvError, listed, os_errors
@@ -36,7 +38,7 @@ def is_tensor_file(path: PathLike | Url) -> bool:
 def open_tensor(path: PathLike | Url, key: str | None = None, buffer: Buffer = NO_FLAGS) -> Tensor:
     """One array of a file. A key also reaches the arrays beside it, so `x.npy:masks` is as `x.npz:masks`."""
     arrays = open_arrays(path, buffer)
-    if key is not None and all(array.name != key for array in arrays):
+    if key is not None and all(array.name.casefold() != key.casefold() for array in arrays):
         arrays = _with_companions(locate(path), arrays)
     return choose(arrays, key, path)
 
@@ -70,8 +72,9 @@ def open_arrays(given: PathLike | Url, buffer: Buffer = NO_FLAGS) -> list[Tensor
     path = locate(given)
     if given == "-":
         return read_arrays(File.of_stream(stdio.input(), "stdin"), buffer, Description())
+    require_complete(path)
     if container_for(path) is SHARD_INDEX:
-        return open_shards(cast(Any, path), open_arrays)
+        return open_shards(cast(Any, path), open_output)
     with os_errors("read", path):
         if isinstance(path, Path) and path.is_fifo():
             with open(path, "rb") as pipe:
@@ -96,7 +99,10 @@ def read_arrays(file: File, buffer: Buffer, description: Description) -> list[Te
     try:
         arrays = container.read(file, buffer)
     except NeedsShape as error:
-        raise NeedsShape(file, error.buffer, notes) from None
+        named = container_for(file.origin)
+        raise NeedsShape(file, error.buffer, (*notes, *(named.advice if named else ()))) from None
+    if buffer.pixel_format and container is not CAMERA:
+        notes = (*notes, f"{file.origin} says what it holds, so --pixel-format does not apply to it")
     roles = [array.name if container.holds_many else role for array in arrays]
     return [
         replace(array, manifest=manifest and manifest.of_array(role, array.shape, array.dtype)).noted(*notes)
@@ -107,12 +113,14 @@ def read_arrays(file: File, buffer: Buffer, description: Description) -> list[Te
 def _reader(file: File, buffer: Buffer) -> Container:
     """Content picks it, unless the flags account for every byte."""
     container = container_of(file)
+    is_named = container_for(file.origin) is container
+    if buffer.pixel_format and not (container and (container.is_certain or is_named)):
+        return CAMERA
     if container is None:
         if not ((buffer.shape or buffer.lent_shape) and (buffer.dtype or buffer.lent_dtype)):
             _refuse_stranger(file)
         return BARE
-    skips_header = buffer.offset and container_for(file.origin) is not container
-    if container.is_certain and not skips_header:
+    if container.is_certain and (is_named or not buffer.offset):  # --offset may be there to skip its header
         return container
     return BARE if bare.fits(file, buffer) else container
 
@@ -140,18 +148,11 @@ def _with_companions(path: Location, arrays: list[Tensor]) -> list[Tensor]:
     if container is None or container.holds_many or manifest is None or path.name not in manifest.files:
         return arrays
     roles = [role for name in manifest.files if (role := role_of(name)) and companion(path, role).name == name]
-    beside = [replace(open_arrays(companion(path, role))[0], name=role) for role in roles]
+    beside = []
+    for role in roles:
+        place = companion(path, role)
+        if not is_unchanged(cast(Any, place), manifest.files[place.name]):
+            raise ImgconvError(f"{place} is missing, or has changed since {path} was written. Convert again.")
+        description = Description(manifest, role)
+        beside.append(replace(read_arrays(File.at(place), NO_FLAGS, description)[0], name=role))
     return [replace(arrays[0], name="images"), *beside]
-
-
-TENSOR_SUFFIXES = (".npy", ".npz", ".safetensors", ".raw", ".bin")
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("holds_tensors", "open_folder"):
-        raise AttributeError(name)
-    return getattr(__import__("imgconv.containers.folders", fromlist=[name]), name)
-
-
-if TYPE_CHECKING:
-    from imgconv.containers.folders import open_folder as open_folder

@@ -1,18 +1,25 @@
-"""A C header: each array as `NAME_data[]`, with its shape as macros."""
+"""A C header: each array as `NAME_data[]`, with its shape as macros. Any C array of numbers is read."""
 
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from imgconv.containers import numerals
 from imgconv.containers.base import Container, Packer, Rank
+from imgconv.containers.buffer import Buffer
+from imgconv.containers.formats.c_arrays import declares_array, read_arrays
 from imgconv.containers.manifest import Manifest
 from imgconv.containers.storage import File
 from imgconv.containers.streams import Stream
-from imgconv.core.page import Array, is_float
+from imgconv.containers.tensor import Tensor, checked_shape
+from imgconv.core.page import Array, dtype_named, is_float
 
+_SIGNATURE = "/* Written by imgconv. */"
+_MOST_ROLES = 32
 _PER_LINE = 12
 _AT_ONCE = _PER_LINE * 4096
 _AXES = {"n": "COUNT", "c": "CHANNELS", "d": "DEPTH", "h": "HEIGHT", "w": "WIDTH"}
@@ -29,7 +36,7 @@ class HeaderPacker(Packer):
     def start(self) -> None:
         self.name, recipe = identifier(self.heading.stem), self.heading.recipe
         guard = f"IMGCONV_{self.name.upper()}_H_"
-        self.file.write(f"/* Written by imgconv. */\n#ifndef {guard}\n#define {guard}\n\n".encode())
+        self.file.write(f"{_SIGNATURE}\n#ifndef {guard}\n#define {guard}\n\n".encode())
         self.file.write(b"#include <math.h>\n#include <stdint.h>\n")
         axes = [_AXES[axis] for axis in recipe.layout] if recipe and recipe.layout != "flat" else []
         self.file.write(_declaration(self.name, self.heading.main, axes).encode())
@@ -60,7 +67,31 @@ class CHeader(Container):
     header_bytes = 128
 
     def recognises(self, file: File) -> bool:
-        return False
+        return numerals.is_text(file) and declares_array(file.head.decode("latin-1"))
+
+    def read(self, file: File, buffer: Buffer) -> list[Tensor]:
+        text = numerals.text_of(file)
+        arrays = read_arrays(text, file.origin)
+        if not text.startswith(_SIGNATURE) or not 0 < len(arrays) <= _MOST_ROLES:
+            return arrays
+        arrays = [_as_written(array, text) for array in arrays]
+        main = arrays[0].name.removesuffix("data")
+        roles = [array.name.removeprefix(main).removesuffix("_data") for array in arrays[1:]]
+        return [replace(array, name=role) for array, role in zip(arrays, ["images", *roles], strict=True)]
+
+
+def _as_written(array: Tensor, text: str) -> Tensor:
+    """With the shape that our macros give it, and the type whose bits it holds."""
+    macro = re.escape(array.name.removesuffix("_data").upper())
+    axes = re.search(rf"#define {macro}_NDIM [0-9]+\s+((?:#define {macro}_DIM[0-9]+ [0-9]{{1,18}}\s+)*)", text)
+    shape = tuple(map(int, axes[1].split()[2::3])) if axes else array.shape
+    if math.prod(shape) == array.size and not array.problem:
+        array = array.reshaped(checked_shape(shape, array.origin))
+    bits = re.search(rf"portable (b?float16): .*\s+static const uint16_t {re.escape(array.name)}\[", text)
+    if not bits or array.dtype != np.uint16:
+        return array
+    dtype = dtype_named(bits[1])
+    return replace(array, dtype=dtype, flat=lambda start, stop: array.flat(start, stop).view(dtype))
 
 
 def _as_bits(dtype: np.dtype[Any]) -> bool:

@@ -1,0 +1,111 @@
+"""Rows of numbers with a separator, as `np.savetxt`, `printf`, pandas and spreadsheets write them."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from imgconv.containers.numerals import NotNumbers, is_number, numbers
+from imgconv.core.errors import listed
+from imgconv.core.page import Array
+
+_LINE = re.compile(r"[^\r\n]+")
+_SEPARATORS = ";\t|,"
+_CELL = re.compile(r"[^\s;|,\"]+")
+_MOST_TITLES = 20
+
+
+def read_rows(text: str, flat: bool) -> tuple[Array, list[str]]:
+    """The numbers, and notes on what was left out. `flat` lets the rows differ in length."""
+    titles, body = _split_titles(text)
+    first = next(_lines(body))[0]
+    separator = next((mark for mark in _SEPARATORS if mark in first.strip()), None)
+    if separator and _numbers_columns(_cells(first, separator), body, has_corner=first.startswith(separator)):
+        titles, body = [*titles, first], body[body.index(first) + len(first) :]
+    decimal_comma = _has_decimal_commas(body, separator)
+    widths: list[int] = []
+
+    def cells() -> Iterator[str]:
+        for line in _lines(body):
+            row = _cells(line[0], separator)
+            widths.append(len(row))
+            if len(row) != widths[0] and not flat:
+                raise NotNumbers(
+                    f"row {len(widths):,} has {len(row):,} values, but the first has {widths[0]:,}. "
+                    "If they are one run of numbers, give its --shape"
+                )
+            yield from (cell.replace(",", ".") for cell in row) if decimal_comma else row
+
+    values = numbers(cells())
+    notes = [f"skipped the heading {listed([repr(title.strip()[:40]) for title in titles], 3)}"] if titles else []
+    if len(set(widths)) > 1:
+        return values, notes
+    table = values.reshape(len(widths), -1)
+    if titles and separator and _numbers_rows(table, titles[-1], separator):
+        table, notes = table[:, 1:], [*notes, "skipped the first column, which numbers the rows"]
+    elif separator and len(table) > 1 and widths[0] > 2 and np.array_equal(table[0], np.arange(widths[0])):
+        notes.append("the first row counts 0, 1, 2 and was read as values; if it is a heading, remove it")
+    return table.squeeze(), notes
+
+
+def _lines(text: str) -> Iterator[re.Match[str]]:
+    """Those that hold more than separators."""
+    return (line for line in _LINE.finditer(text) if _CELL.search(line[0]))
+
+
+def _split_titles(text: str) -> tuple[list[str], str]:
+    """A title starts with a word and is at least half words. A row with one bad value is an error, not a title."""
+    titles: list[str] = []
+    for line in islice(_lines(text), _MOST_TITLES):
+        numeric = [is_number(cell) for cell in _CELL.findall(line[0][:1000])] or [True]
+        if numeric[0] or 2 * sum(numeric) > len(numeric):
+            return titles, text[line.start() :]
+        titles.append(line[0])
+    raise NotNumbers(f"it starts with {text.strip()[:40]!r}, not with rows of numbers")
+
+
+def _numbers_columns(row: list[str], body: str, has_corner: bool) -> bool:
+    """pandas heads unnamed columns 0, 1, 2. That is told from values by an empty corner, or by decimals below."""
+    rows = [line[0] for line in islice(_lines(body), 2)]
+    if len(rows) < 2 or row != [str(column) for column in range(len(row))]:
+        return False
+    return (has_corner and rows[1][:1] != rows[0][:1]) or all("." in cell for cell in _CELL.findall(rows[1]))
+
+
+def _numbers_rows(table: Array, heading: str, separator: str) -> bool:
+    """pandas and R put each row's number first, under an empty heading."""
+    has_corner = heading.removeprefix('""').startswith(separator) and len(_cells(heading, separator)) < table.shape[1]
+    return has_corner and table[0, 0] in (0, 1) and bool((np.diff(table[:, 0]) == 1).all())
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    if separator is None:
+        return line.replace('"', "").split()
+    try:
+        parts = (
+            next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            if '"' in line
+            else line.split(separator)
+        )
+    except csv.Error as error:
+        raise NotNumbers(str(error)) from error
+    row = [part.strip() for part in parts]
+    while row and not row[-1]:  # printf("%f,") ends each row with one
+        row.pop()
+    return row[next(at for at, cell in enumerate([*row, "end"]) if cell) :]
+
+
+def _has_decimal_commas(body: str, separator: str | None) -> bool:
+    """Where something else separates the values, a comma inside one is its decimal point."""
+    if separator == "," and '"' not in body:
+        is_pairs = re.search(r",[^\r\n,]*,|\.", body) is None
+        if is_pairs and (odd := re.search(r"-0,[0-9]+|(?<![0-9])[0-9]+,0[0-9]+", body)):
+            raise NotNumbers(f"{odd[0][:40]!r} may be two numbers, or one with a decimal comma. Write decimal points")
+        return False
+    inside = r'"[-+]?[0-9]+,[0-9]+' if separator == "," else r"(?<![0-9])[0-9]+,[0-9]+"
+    spelt = [found[0].strip('"+-') for found in re.finditer(inside, body[: 1 << 20])]
+    if spelt and all(re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", word) for word in spelt):
+        raise NotNumbers(f"the comma in {spelt[0]!r} may mark decimals or thousands. Write numbers without commas")
+    return bool(spelt)

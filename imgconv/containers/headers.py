@@ -1,3 +1,0 @@
-from imgconv.containers.buffer import Buffer
-
-__all__ = ["Buffer"]
