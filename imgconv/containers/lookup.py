@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from imgconv.containers.base import Container
 from imgconv.containers.manifest import FOLDER_MANIFEST, Manifest, check_version, fingerprint, is_unchanged, read_json
@@ -34,8 +34,10 @@ def read_manifest(output: Location) -> Manifest | None:
     path = manifest_path(output)
     if not path.is_file():
         return None
-    holder = _holder(path)
-    return holder.manifest_in(File.at(path)) if holder else Manifest.from_json(read_json(cast(Any, path)), path)
+    if holder := _holder(path):
+        return holder.manifest_in(File.at(path))
+    with os_errors("read", path):
+        return Manifest.parse(path.read_bytes(), path)
 
 
 def describes(manifest: Manifest, output: Location) -> bool:
@@ -44,7 +46,7 @@ def describes(manifest: Manifest, output: Location) -> bool:
         marks = holder.fingerprints(File.at(output))
         return all(marks.get(name) == mark for name, mark in manifest.files.items())
     with os_errors("read", output):
-        return fingerprint(cast(Any, output)) in manifest.files.values()
+        return fingerprint(output) in manifest.files.values()
 
 
 def current_manifest(output: Location) -> Manifest | None:
@@ -60,9 +62,7 @@ def current_manifest(output: Location) -> Manifest | None:
     if output.is_file() and output.name not in manifest.files:  # copied with its array, it names the original
         return None
     folder = manifest_path(output).parent
-    return (
-        manifest if all(is_unchanged(cast(Any, folder) / name, mark) for name, mark in manifest.files.items()) else None
-    )
+    return manifest if all(is_unchanged(folder / name, mark) for name, mark in manifest.files.items()) else None
 
 
 def find_manifest(path: Location, document: Any = None) -> Manifest:
@@ -72,7 +72,7 @@ def find_manifest(path: Location, document: Any = None) -> Manifest:
         shared = {key: document[key] for key in ("format_version", "recipe", "classes") if key in document}
         return Manifest.from_json(shared, path)
     if container_for(path) is SHARD_INDEX:
-        return find_manifest(path, read_json(cast(Any, path)) or {})
+        return find_manifest(path, read_json(path) or {})
     manifest = read_manifest(path) or _of_owner(path).manifest
     if manifest is None:
         raise ImgconvError(
@@ -104,7 +104,7 @@ def describe(path: Location) -> Description:
 
 def describe_in_folder(root: Location, manifest: Manifest, index: int) -> Description:
     name = (manifest.paths or [])[index]
-    if is_unchanged(cast(Any, root) / name, manifest.files.get(name, {})):
+    if is_unchanged(root / name, manifest.files.get(name, {})):
         return Description(manifest.of_file(index))
     return _changed(root / name, FOLDER_MANIFEST)
 

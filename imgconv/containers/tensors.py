@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
 
 from imgconv.codecs.images import looks_like_image
 from imgconv.containers.base import Container, Rank
@@ -74,7 +73,7 @@ def open_arrays(given: PathLike | Url, buffer: Buffer = NO_FLAGS) -> list[Tensor
         return read_arrays(File.of_stream(stdio.input(), "stdin"), buffer, Description())
     require_complete(path)
     if container_for(path) is SHARD_INDEX:
-        return open_shards(cast(Any, path), open_output)
+        return open_shards(path, open_output)
     with os_errors("read", path):
         if isinstance(path, Path) and path.is_fifo():
             with open(path, "rb") as pipe:
@@ -151,7 +150,7 @@ def _with_companions(path: Location, arrays: list[Tensor]) -> list[Tensor]:
     beside = []
     for role in roles:
         place = companion(path, role)
-        if not is_unchanged(cast(Any, place), manifest.files[place.name]):
+        if not is_unchanged(place, manifest.files[place.name]):
             raise ImgconvError(f"{place} is missing, or has changed since {path} was written. Convert again.")
         description = Description(manifest, role)
         beside.append(replace(read_arrays(File.at(place), NO_FLAGS, description)[0], name=role))

@@ -1,6 +1,5 @@
 """NumPy's `.npz`: a zip of `.npy` files, one of which may be the manifest."""
 
-import json
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -89,10 +88,10 @@ class Npz(Container):
         try:
             if text.dtype.kind != "U":
                 raise ValueError("it is not text")
-            document = json.loads(str(text.whole().data, "utf-32-le"))
-        except (ValueError, RecursionError) as error:
+            document = str(text.whole().data, "utf-32-le").encode()
+        except ValueError as error:
             raise ImgconvError(f"{origin} cannot be read ({error}).") from error
-        return Manifest.from_json(document, origin)
+        return Manifest.parse(document, origin)
 
     def fingerprints(self, file: File) -> dict[str, Fingerprint]:
         return _fingerprints(Zip(file, ".npz").archive)
