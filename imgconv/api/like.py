@@ -25,6 +25,7 @@ class Like(NamedTuple):
     """Every local file that the recipe came from."""
     notes: tuple[str, ...] = ()
     """Whose steps were followed, and what was assumed."""
+    box_classes: list[str] | None = None
 
 
 def resolve_recipe(
@@ -99,7 +100,7 @@ def _belongs(path: Path, document: Any) -> bool:
 def _of_manifest(manifest: Manifest, origin: object, *files: str) -> Like:
     if manifest.recipe is None:
         raise ImgconvError(f"{origin} was not made from images, so it has no recipe. Give it to --classes.")
-    return Like(manifest.recipe, manifest.classes, files)
+    return Like(manifest.recipe, manifest.classes, files, box_classes=manifest.box_classes)
 
 
 def _without_backend(like: Like, backend: str | None) -> Like:

@@ -32,8 +32,8 @@ def command(name: str | None, backend: str | None, as_json: bool, quiet: bool, *
     if name and name.lower() not in PRESETS and _names_an_example(name):
         from imgconv.api.like import resolve_recipe
 
-        recipe, _classes, _files, notes = resolve_recipe(like=name, backend=backend)
-        described = {name: ("; ".join(notes), recipe)}
+        like = resolve_recipe(like=name, backend=backend)
+        described, notes = {name: ("; ".join(like.notes), like.recipe)}, like.notes
     elif backend:
         raise UsageError("--backend needs a transformers config. Drop it.")
     else:

@@ -50,6 +50,11 @@ def _check_geometry(recipe: Fields) -> None:
         raise UsageError(f"--fit {recipe.fit} needs a --size to fit into.")
     if recipe.anchor != "center" and recipe.fit == "stretch" and not (recipe.square or recipe.pad_multiple):
         raise UsageError("--anchor has no effect on a stretch. Add --fit pad, --fit cover or --fit crop.")
+    if recipe.multiple and recipe.size and not (recipe.shorter or recipe.longer or recipe.resize or recipe.area):
+        raise UsageError("--size already fixes the sides, so --multiple would have no use. Give one of them.")
+    pads_with_color = recipe.fit != "stretch" or recipe.square or recipe.patch
+    if (recipe.pad_to or recipe.pad_multiple) and any(recipe.pad_value) and not pads_with_color:
+        raise UsageError("--pad-to and --pad-multiple add zeros. For --pad-value, use --size with --fit pad or crop.")
     if recipe.sizing and not all(getattr(recipe, name) for name in SIZINGS[recipe.sizing].needs):
         needs = " and ".join(map(flag_name, SIZINGS[recipe.sizing].needs))
         raise UsageError(f"--sizing {recipe.sizing} needs {needs}.")

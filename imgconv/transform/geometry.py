@@ -177,7 +177,10 @@ def add_margin(values: Array, image: ImageShape, margin: Canvas, recipe: Recipe)
     """A sample's values, in its layout's order, with zeros round each plane."""
     channels, depth, height, width = image
     planes, inner = (depth, channels) if layouts.is_channels_last(recipe.layout) else (channels * depth, 1)
-    zero = recipe.quantize[1] if recipe.quantize else 0
+    zero = 0
+    if recipe.quantize:
+        limits = np.iinfo(values.dtype)
+        zero = min(max(recipe.quantize[1], limits.min), limits.max)
     out = np.full((planes, margin.size[1], margin.size[0], inner), zero, values.dtype)
     left, top = margin.corner
     out[:, top : top + height, left : left + width] = values.reshape(planes, height, width, inner)

@@ -41,6 +41,11 @@ def percentiles(planes: Sequence[Array], ranks: tuple[float, float], apart: bool
     return tuple(levels)
 
 
+def leaves_unit_range(pixels: Array) -> bool:
+    """Whether floats, which are taken to lie in 0..1, do not. NaNs are passed over."""
+    return bool(np.fmin.reduce(pixels, axis=None) < 0 or np.fmax.reduce(pixels, axis=None) > 1)
+
+
 def own_window(page: Page) -> Levels:
     if page.window is None:
         raise ImageError("it has no window of its own, as a DICOM may. Give --input-range A:B or p1:p99.")

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgconv.core.choices import MAX_PIXELS
+from imgconv.core.choices import INTEGER_DTYPES, MAX_PIXELS
 from imgconv.core.errors import ImageError
 from imgconv.core.layouts import ImageShape
 from imgconv.core.page import Array, Page
 from imgconv.recipe import Recipe
 from imgconv.transform import color, geometry, masks
 from imgconv.transform.geometry import Canvas, Placement, Window
-from imgconv.transform.levels import Levels, in_stored_units, own_window, percentiles, without_nodata
+from imgconv.transform.levels import Levels, in_stored_units, leaves_unit_range, own_window, percentiles, without_nodata
 from imgconv.transform.masks import MASK_PADDING
 from imgconv.transform.patch_rows import patchify
 from imgconv.transform.resamplers import resampler_of
@@ -67,6 +67,7 @@ class Transform:
         self._moves = bool(recipe.size or recipe.scales_first or recipe.square or recipe.patch)
         self._filter = resampler_of(recipe.filter).nearest if recipe.color == "index" else recipe.filter
         self._levels, self._percentiles = recipe.levels, recipe.percentiles
+        self._trusts_floats = recipe.bounds and not recipe.input_range and recipe.dtype not in INTEGER_DTYPES
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Transform, (self.recipe, self.max_pixels)
@@ -120,7 +121,7 @@ class Transform:
         if margin:
             array = geometry.add_margin(array, image, margin, recipe)
         if levels and not self._levels:
-            origin = origin._replace(input_range=levels)
+            origin = origin._replace(input_range=levels * (image.channels // len(levels)))
         return patchify(array, origin.image, recipe.patchify) if recipe.patchify else array.reshape(shape), origin
 
     def measured(self, page: Page) -> Array:
@@ -160,7 +161,10 @@ class Transform:
             if page.nodata is None:
                 losses["untagged"] = 1
             page = without_nodata(page, float(self.recipe.nodata))
-        return color.reduce(page, self.recipe, losses)
+        page = color.reduce(page, self.recipe, losses)
+        if self._trusts_floats and page.white == 1 and page.stored.kind == "f" and leaves_unit_range(page.pixels):
+            losses["outside"] = 1
+        return page
 
     def _own_levels(self, page: Page, ranked: Levels | None, alpha: bool) -> Levels | None:
         if self.recipe.input_range == "window":
@@ -172,6 +176,8 @@ class Transform:
         recipe, placement = self.recipe, self.placement(page.size)
 
         def padded(pixels: Array, canvas: Canvas) -> Array:
+            if self._percentiles:  # black may lie between two stored numbers
+                pixels = pixels.astype(np.result_type(pixels.dtype, np.float32), copy=False)
             channels = pixels.shape[2]
             own = levels and (levels[pages_before * channels :][:channels] or levels)
             shade = np.resize(per_channel("--pad-value", recipe.pad_value, channels, np.float64), channels)

@@ -30,7 +30,7 @@ class Values:
         self.work: Any = np.float32 if narrow else np.float64
         self.levels = levels or (None if white is None else ((0.0, white),))
         self.limits = levels and [end.astype(self.work) for end in blacks_and_whites(levels, channels)]
-        self.steps = self._linear_steps(channels)
+        self.steps = self._linear_steps(stored, channels)
         self.bias = per_channel("--bias", recipe.bias, channels, self.work) if isinstance(recipe.bias, tuple) else None
         self.always = self._standing_losses(stored)
         self.checks_finite = stored.kind == "f"
@@ -60,10 +60,15 @@ class Values:
         step = max(1, _BLOCK // (width * channels))
         for top in range(0, rows, step):
             bias = self.bias if field is None else field[top : top + step].astype(self.work)
-            target[top : top + step] = self._convert(pixels[top : top + step], bias, losses)
+            block, part = pixels[top : top + step], target[top : top + step]
+            if self.dtype == self.work:  # work in the output itself, and save a copy
+                part[...] = block
+                self._convert(part, bias, losses, in_place=True)
+            else:
+                part[...] = self._convert(block, bias, losses)
         return out
 
-    def _linear_steps(self, channels: int) -> list[tuple[np.ufunc, Array]]:
+    def _linear_steps(self, stored: np.dtype[Any], channels: int) -> list[tuple[np.ufunc, Array]]:
         """The range, mean, std and divisor as operations in order. Each framework's order gives its last bit."""
         recipe, work = self.recipe, self.work
         mean, std, divisor = (
@@ -76,23 +81,25 @@ class Values:
             span = np.where(white == black, 1, white - black)  # the percentiles of a flat channel are equal
             with np.errstate(over="ignore"):
                 unit, factor = (span / (high - low)).astype(work), (high - low) / span
-                steps.append((np.subtract, black.astype(work)))
+                steps.append((np.subtract, black.astype(work) if black.any() else None))
+            # Adding a zero changes nothing but a -0.0, which unsigned numbers cannot give.
+            lift = None if low == 0 < high and stored.kind == "u" else work(low)
             if recipe.arithmetic == "fused" and mean is not None and std is not None:
                 mean, std = (mean - work(low)) * unit, std * unit
             elif recipe.arithmetic == "divide":
-                steps += [(np.divide, unit), (np.add, work(low))]
+                steps += [(np.divide, unit), (np.add, lift)]
             else:
                 wide = recipe.arithmetic == "multiply64"
-                steps += [(np.multiply, factor if wide else factor.astype(work)), (np.add, work(low))]
+                steps += [(np.multiply, factor if wide else factor.astype(work)), (np.add, lift)]
         steps += [(np.subtract, mean), (np.divide, std), (np.divide, divisor)]
         return [(operation, operand) for operation, operand in steps if operand is not None]
 
-    def _convert(self, pixels: Array, bias: Array | None, losses: dict[str, int]) -> Array:
+    def _convert(self, pixels: Array, bias: Array | None, losses: dict[str, int], in_place: bool = False) -> Array:
         recipe, work = self.recipe, self.work
         if self.keeps_numbers and pixels.dtype.kind != "f" and not is_float(self.dtype):
             return _saturate(pixels, self.dtype, losses)
         with np.errstate(all="ignore"):
-            values = pixels.astype(work)
+            values = pixels.astype(work, copy=not in_place)
             if self.limits:
                 black, white = self.limits
                 _count(losses, "clipped", (values < black) | (values > white))

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -130,9 +131,11 @@ def test_random_configs_equal_transformers(family):
                 theirs = recorder.transformers_processor(config, backend)(image)["pixel_values"].float().numpy()
             except (ValueError, TypeError, RuntimeError, AttributeError, KeyError):
                 continue  # transformers refuses this config, or this image
-            if family.name == "ConvNext" and config.get("do_center_crop"):
-                continue  # two crops, which imgconv refuses
-            ours = load(image, Recipe.like(config, backend=backend)).reshape(theirs.shape)
+            try:
+                ours = load(image, Recipe.like(config, backend=backend)).reshape(theirs.shape)
+            except ImgconvError as error:
+                assert re.search("after crop_pct|pads again|MIN:MAX", str(error))
+                continue
             tolerance = 0 if family.exact else 4e-6 * max(2.5, np.abs(theirs).max())
             assert np.abs(ours - theirs).max() <= tolerance, (config, backend, image.size)
             compared += 1

@@ -1,13 +1,11 @@
 import hashlib
-import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from support import SHARED, needs_shared, noise, pillow_resize, same, save, shared_json
 
-from imgconv import ImgconvError, Recipe, load
+from imgconv import Recipe, load
 from imgconv.recipe.presets import PRESETS
 
 RECORDS = (shared_json("reference/presets.json") or {}).get("presets", [])
@@ -48,59 +46,3 @@ def test_printed_flags_spell_the_preset_out(cli, name):
     cli(f"to-npy a.png --preset {name} -o preset.npy")
     same(np.load("flags.npy"), np.load("preset.npy"))
     assert name in cli("presets").out and cli("presets --json").json[name]["flags"]
-
-
-def like(**config):
-    Path("preprocessor_config.json").write_text(json.dumps(config))
-    return Recipe.like("preprocessor_config.json")
-
-
-IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
-
-
-@pytest.mark.parametrize(
-    ("config", "recipe"),
-    [
-        ({"image_processor_type": "CLIPImageProcessor"}, Recipe.preset("clip")),
-        ({"do_normalize": True, "do_resize": True, "size": 224}, Recipe.preset("vit")),
-        ({"image_processor_type": "ViTImageProcessor", "size": {"height": 224, "width": 224}}, Recipe.preset("vit")),
-        ({"feature_extractor_type": "CLIPFeatureExtractor", "size": 224, "crop_size": 224}, Recipe.preset("clip")),
-        (
-            {"image_processor_type": "BitImageProcessor", "size": {"shortest_edge": 256}, **IMAGENET},
-            Recipe.preset("dinov2"),
-        ),
-        ({"feature_extractor_type": "ConvNextFeatureExtractor", "size": 224, **IMAGENET}, Recipe.preset("dinov2")),
-        (
-            {"size": {"height": 10, "width": 20}, "do_normalize": False, "do_rescale": False},
-            Recipe(size=(20, 10), range=(0, 255)),
-        ),
-    ],
-)
-def test_hugging_face_config_in_old_or_new_spelling_gives_its_recipe(config, recipe):
-    assert like(**config) == recipe
-
-
-@pytest.mark.parametrize(
-    ("config", "named"),
-    [
-        ({"size": 224, "do_pad": True}, "do_pad"),
-        ({"size": 224, "resample": 5}, "resample 5"),
-        ({"hidden_size": 768}, "neither"),
-    ],
-)
-def test_config_with_a_step_that_imgconv_lacks_is_refused_by_name(config, named):
-    with pytest.raises(ImgconvError, match=named):
-        like(**config)
-
-
-@pytest.mark.parametrize(
-    ("output", "given"), [("a.npy", "a.npy"), ("a.npy", "a.npy.json"), ("a.npz", "a.npz"), ("a/", "a")]
-)
-def test_like_repeats_an_earlier_recipe_with_its_bias_image(cli, pets, output, given):
-    np.save("bias.npy", np.random.default_rng(0).normal(size=(4, 4, 3)))
-    flags = "--size 4 --color bgr --layout nhwc --bias bias.npy"
-    cli(f"to-npy pets {flags} -o {output}")
-    cli(f"to-npy pets {flags} -o expected.npy")
-    Path("bias.npy").unlink()
-    cli(f"to-npy pets --like {given} -o b.npy")
-    same(np.load("b.npy"), np.load("expected.npy"))

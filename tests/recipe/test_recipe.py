@@ -1,8 +1,16 @@
 import dataclasses
+import inspect
+import json
+import pickle
 
+import click
+import numpy as np
 import pytest
+from support import noise, same, save
 
-from imgconv import ImgconvError, Recipe
+from imgconv import ImgconvError, Recipe, load
+from imgconv.api.like import resolve_recipe
+from imgconv.cli import recipe_options
 
 
 def test_text_and_python_values_give_the_same_frozen_recipe():
@@ -33,9 +41,55 @@ def test_another_fit_replaces_a_presets_shorter_side():
         ({"layout": "nhw"}, "--color gray"),
         ({"pages": "depth", "layout": "nchw"}, "ncdhw"),
         ({"background": "blurple"}, "colour"),
+        ({"resize": 9, "shorter": 9}, "not both"),
+        ({"sizing": "detr", "shorter": 9}, "needs --shorter and --longer"),
+        ({"anchor": "top-left", "size": 9}, "--fit pad"),
+        ({"multiple": 8, "size": 9}, "Give one"),
+        ({"pad_to": 8, "pad_value": 9}, "add zeros"),
+        ({"rounding": "away"}, "without --quantize"),
+        ({"overlap": 2}, "without --patch"),
+        ({"patch": "8x4", "overlap": 4}, "below 4"),
+        ({"patchify": 4, "layout": "nhwc"}, "no --layout"),
+        ({"input_range": "p99:p1"}, "percentiles"),
+        ({"input_range": "0:9,5:1"}, "A below B"),
+        ({"nodata": "none"}, "nan or a number"),
         ({"colour": "rgb"}, "no field"),
     ],
 )
 def test_contradictions_are_refused_with_the_way_out(fields, said):
     with pytest.raises(ImgconvError, match=said):
         Recipe(**fields)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"input_range": "0:4095,1:900,-5:5", "nodata": np.nan, "level": 0},
+        {"input_range": "P2:p99.5", "nodata": -1, "patch": "8x4", "overlap": 1},
+        {"input_range": "window", "area": (4, 99), "multiple": "2x4", "patchify": 2},
+        {"resize": 9, "size": 4, "square": True, "orient": False, "divisor": 3, "anchor": "top-left"},
+    ],
+)
+def test_a_recipe_survives_json_pickle_and_its_flags(fields):
+    recipe = Recipe(**fields)
+    assert Recipe(**json.loads(json.dumps(recipe.to_json(), allow_nan=False))) == recipe
+    assert pickle.loads(pickle.dumps(recipe)) == recipe
+    parsed = click.command()(recipe_options.recipe(lambda **flags: flags))(recipe.flags(), standalone_mode=False)
+    assert resolve_recipe(**parsed).recipe == recipe
+
+
+def test_the_signature_names_every_field():
+    assert set(inspect.signature(Recipe).parameters) == {*Recipe().to_json(), "no_orient"}
+
+
+def test_a_call_gives_one_sample_without_n():
+    pixels = noise(5, 4)
+    same(Recipe(size=3)(pixels), load(pixels, Recipe(size=3))[0])
+    same(Recipe(layout="hwc", dtype="uint8")(save("a.png", pixels)), pixels)
+
+
+def test_a_new_way_of_scaling_displaces_the_old():
+    detr = Recipe(shorter=800, longer=1333, sizing="detr")
+    assert detr.replace(resize=64) == Recipe(resize=64)
+    assert detr.replace(shorter=400) == Recipe(shorter=400, longer=1333, sizing="detr")
+    assert Recipe(resize=256, size=224).replace(size=112) == Recipe(resize=128, size=112)

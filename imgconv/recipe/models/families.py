@@ -42,7 +42,12 @@ def _second_division(config: Config) -> Fields:
 
 
 def _square(config: Config) -> Fields:
-    return {"square": True, "pad_value": [int(part * 255) for part in config["image_mean"]]} if config[PAD] else {}
+    if not config[PAD]:
+        return {}
+    scaling = scalings.usual(config) if config["do_resize"] else {}
+    if config[CROP] and not scalings.covers(scaling, scalings.box(config["crop_size"])):
+        raise Lacking(f"{PAD} with a crop_size that pads again, in another colour")
+    return {"square": True, "pad_value": [int(part * 255) for part in config["image_mean"]]}
 
 
 def _pad_to_multiple(config: Config) -> Fields:

@@ -20,6 +20,14 @@ def box(size: Any) -> tuple[int, int]:
     return lengths["width"], lengths["height"]
 
 
+def covers(scaling: Fields, crop: tuple[int, int]) -> bool:
+    """Whether every image is sure to fill the crop, once it is scaled."""
+    if set(scaling) not in ({"resize"}, {"shorter"}):
+        return False
+    width, height = scaling.get("resize") or box(scaling["shorter"])
+    return width >= crop[0] and height >= crop[1]
+
+
 def _size(config: Config) -> dict[str, int]:
     return sides(config["size"], config["default_to_square"])
 

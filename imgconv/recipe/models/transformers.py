@@ -7,7 +7,7 @@ import numpy as np
 from imgconv.core.errors import listed
 from imgconv.recipe.models.base import Config, Context, Fields, Lacking, Library, Translation
 from imgconv.recipe.models.families import CROP, FAMILIES, NORMALIZE, PAD, Family
-from imgconv.recipe.models.scalings import box
+from imgconv.recipe.models.scalings import box, covers
 
 _FILTERS = {
     "pil": {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box"},
@@ -91,7 +91,7 @@ def _geometry(config: Config, family: Family, backend: str) -> Fields:
         fields = {"size": fields["resize"]}
     elif crop:
         # The pil backend pads a small image with the odd pixel before it, and the other one after it.
-        rounding = "floor-ceil" if backend == "pil" and not _covers(fields, crop) else "floor"
+        rounding = "floor-ceil" if backend == "pil" and not covers(fields, crop) else "floor"
         fields |= {"size": crop, "fit": "crop", "crop_rounding": rounding}
     if config["do_resize"]:
         if config["resample"] not in _FILTERS[backend]:
@@ -100,14 +100,6 @@ def _geometry(config: Config, family: Family, backend: str) -> Fields:
     if config[PAD] and config.get("pad_size"):
         fields["pad_to"] = box(config["pad_size"])
     return fields
-
-
-def _covers(scaling: Fields, crop: tuple[int, int]) -> bool:
-    """Whether every image is sure to fill the crop, once it is scaled."""
-    if set(scaling) not in ({"resize"}, {"shorter"}):
-        return False
-    width, height = scaling.get("resize") or box(scaling["shorter"])
-    return width >= crop[0] and height >= crop[1]
 
 
 def _values(config: Config, family: Family, backend: str) -> Fields:

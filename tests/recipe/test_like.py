@@ -1,0 +1,176 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import ROOT, noise, same, save, script
+
+from imgconv import ImgconvError, Recipe, convert
+from imgconv.api.like import resolve_recipe
+from imgconv.containers.table import WRITABLE, suffixes
+
+TIMM = {"architecture": "resnet18", "pretrained_cfg": {"input_size": [3, 96, 96], "crop_pct": 0.75}}
+OPEN_CLIP = {"model_cfg": {"vision_cfg": {"image_size": 64}}, "preprocess_cfg": {"resize_mode": "squash"}}
+
+
+def folder(**files):
+    Path("model").mkdir()
+    for name, document in files.items():
+        Path(f"model/{name}.json").write_text(json.dumps(document))
+    return "model"
+
+
+def like(**config):
+    Path("preprocessor_config.json").write_text(json.dumps(config))
+    return Recipe.like("preprocessor_config.json")
+
+
+IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+
+
+@pytest.mark.parametrize(
+    ("config", "recipe"),
+    [
+        ({"image_processor_type": "CLIPImageProcessor"}, Recipe.preset("clip")),
+        ({"do_normalize": True, "do_resize": True, "size": 224}, Recipe.preset("vit")),
+        ({"image_processor_type": "ViTImageProcessor", "size": {"height": 224, "width": 224}}, Recipe.preset("vit")),
+        ({"feature_extractor_type": "CLIPFeatureExtractor", "size": 224, "crop_size": 224}, Recipe.preset("clip")),
+        (
+            {"image_processor_type": "BitImageProcessor", "size": {"shortest_edge": 256}, **IMAGENET},
+            Recipe.preset("dinov2"),
+        ),
+        ({"feature_extractor_type": "ConvNextFeatureExtractor", "size": 224, **IMAGENET}, Recipe.preset("dinov2")),
+        (
+            {"size": {"height": 10, "width": 20}, "do_normalize": False, "do_rescale": False},
+            Recipe(size=(20, 10), range=(0, 255)),
+        ),
+    ],
+)
+def test_hugging_face_config_in_old_or_new_spelling_gives_its_recipe(config, recipe):
+    assert like(**config) == recipe
+
+
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        ({"size": 224, "do_pad": True}, "do_pad"),
+        ({"size": 224, "resample": 5}, "resample 5"),
+        ({"image_processor_type": "ViTImageProcessor", "do_thumbnail": True}, "do_thumbnail"),
+        ({"image_processor_type": "Gemma3ImageProcessor", "do_pan_and_scan": True}, "do_pan_and_scan"),
+        ({"image_processor_type": "ViTImageProcessor", "auto_map": {"AutoImageProcessor": "a.B"}}, "auto_map"),
+        ({"image_processor_type": "ViTImageProcessor", "size": "large"}, "invalid setting"),
+        ({"pretrained_cfg": {"interpolation": "hamming"}}, "hamming"),
+        ({"preprocess_cfg": {"resize_mode": "tile"}}, "tile"),
+        ({"hidden_size": 768}, "neither"),
+    ],
+)
+def test_config_with_a_step_that_imgconv_lacks_is_refused_by_name(config, named):
+    with pytest.raises(ImgconvError, match=named):
+        like(**config)
+
+
+@pytest.mark.parametrize(
+    ("output", "given"), [("a.npy", "a.npy"), ("a.npy", "a.npy.json"), ("a.npz", "a.npz"), ("a/", "a")]
+)
+def test_like_repeats_an_earlier_recipe_with_its_bias_image(cli, pets, output, given):
+    np.save("bias.npy", np.random.default_rng(0).normal(size=(4, 4, 3)))
+    flags = "--size 4 --color bgr --layout nhwc --bias bias.npy"
+    cli(f"to-npy pets {flags} -o {output}")
+    cli(f"to-npy pets {flags} -o expected.npy")
+    Path("bias.npy").unlink()
+    cli(f"to-npy pets --like {given} -o b.npy")
+    same(np.load("b.npy"), np.load("expected.npy"))
+
+
+@pytest.mark.parametrize("suffix", suffixes(WRITABLE))
+def test_like_reads_the_recipe_and_classes_of_every_container(pets, suffix):
+    recipe = Recipe(size=4, color="bgr")
+    convert("pets", f"a{suffix}", recipe, labels="folders")
+    like = resolve_recipe(like=f"a{suffix}")
+    assert (like.recipe, like.classes) == (recipe, ["cat", "dog"])
+    assert like.files and all(Path(file).is_file() for file in like.files)
+
+
+def test_like_reads_a_shard_index(pets):
+    convert("pets", "a.npy", Recipe(size=4), shard_size=2)
+    assert Recipe.like("a.index.json") == Recipe(size=4)
+
+
+def test_a_null_turns_a_step_off():
+    nulls = dict.fromkeys(["do_center_crop", "do_normalize", "do_rescale"])
+    assert like(image_processor_type="CLIPImageProcessor", **nulls) == Recipe(
+        shorter=224, filter="bicubic", range="0:255"
+    )
+
+
+def test_keys_that_a_class_ignores_change_nothing():
+    idle = {"do_pad": True, "size_divisor": 32, "do_flip_channel_order": True, "do_thumbnail": False, "crop_pct": 0.5}
+    assert like(image_processor_type="ViTImageProcessor", **idle) == Recipe.preset("vit")
+
+
+@pytest.mark.parametrize("given", ["model", "model/preprocessor_config.json", "model/config.json"])
+def test_a_config_without_a_class_takes_its_models(given):
+    folder(preprocessor_config={"size": 224}, config={"model_type": "clip"})
+    found = resolve_recipe(like=given)
+    assert found.recipe == Recipe.preset("clip")
+    assert {Path(file).name for file in found.files} == {"preprocessor_config.json", "config.json"}
+
+
+def test_a_config_of_an_unknown_model_is_refused():
+    with pytest.raises(ImgconvError, match="donut-swin"):
+        Recipe.like(folder(preprocessor_config={"size": 224}, config={"model_type": "donut-swin"}))
+
+
+def test_a_config_with_no_class_and_no_model_is_taken_for_vit_aloud():
+    assert "taken for ViT" in resolve_recipe(like={"size": 224}).notes[1]
+
+
+def test_a_processor_config_beats_a_preprocessor_config_only_if_it_holds_the_settings():
+    vit, clip = ({"image_processor_type": f"{name}ImageProcessor"} for name in ("ViT", "CLIP"))
+    assert Recipe.like(folder(preprocessor_config=vit, processor_config={"patch_size": 14})) == Recipe.preset("vit")
+    Path("model/processor_config.json").write_text(json.dumps({"image_processor": clip}))
+    assert Recipe.like("model") == Recipe.preset("clip")
+
+
+def test_a_folder_for_two_libraries_names_the_other():
+    found = resolve_recipe(like=folder(config=TIMM, open_clip_config=OPEN_CLIP))
+    assert (found.recipe.shorter, found.recipe.size) == (128, (96, 96))
+    assert Recipe.like(found.notes[-1].split()[-1]).size == (64, 64)
+
+
+@pytest.mark.parametrize(("fixed", "size"), [(True, (48, 32)), (False, (96, 96))])
+def test_timms_model_arguments_beat_a_fixed_input_size(fixed, size):
+    settings = TIMM["pretrained_cfg"] | {"fixed_input_size": fixed}
+    assert Recipe.like({"pretrained_cfg": settings, "model_args": {"img_size": [32, 48]}}).size == size
+
+
+def test_the_summary_says_which_backend_was_followed(cli, pets):
+    folder(preprocessor_config={"image_processor_type": "ViTImageProcessor", "size": 4})
+    assert "its pil backend" in cli("to-npy pets --like model -o a.npy").err
+    assert "its torchvision backend" in cli("to-npy pets --like model --backend torchvision -o b.npy").err
+    assert not np.array_equal(np.load("a.npy"), np.load("b.npy"))
+
+
+@pytest.mark.parametrize("given", [{}, {"preset": "vit"}, {"like": TIMM}])
+def test_a_backend_is_refused_where_it_has_no_effect(given):
+    with pytest.raises(ImgconvError, match="--backend"):
+        resolve_recipe(backend="torchvision", **given)
+
+
+@pytest.mark.parametrize("name", ["Sam", "Qwen2VL", "EfficientNet", "DINOv3ViT", "Yolos", "Llava"])
+def test_a_configs_printed_flags_give_the_same_bytes(cli, name):
+    folder(preprocessor_config={"image_processor_type": f"{name}ImageProcessor", "do_pad": True})
+    save("a.png", noise(61, 47))
+    cli(f"to-npy a.png {cli('presets model --backend torchvision').out} -o flags.npy")
+    cli("to-npy a.png --like model --backend torchvision -o like.npy")
+    same(np.load("flags.npy"), np.load("like.npy"))
+
+
+def test_a_models_bare_name_is_pointed_to_the_hub():
+    with pytest.raises(ImgconvError, match="write hf:google/vit-base-patch16-224"):
+        Recipe.like("google/vit-base-patch16-224")
+
+
+def test_the_manuals_table_of_families_is_current():
+    page = (ROOT / "docs/models.md").read_text("utf-8")
+    assert script("scripts/write_families.py").refreshed(page) == page, "run `make docs`"
