@@ -73,7 +73,9 @@ def mutated(data, rng, reach):
 def survives(cli, line, *more):
     """The fixture lets any unexpected exception through."""
     result = cli(line, *more, code=None)
-    assert result.code == 0 or result.err.count("error:") or line.startswith("diff")
+    verdicts = (0, 1) if line.startswith("diff") else (0,)  # diff's 1 is "different", with no error line
+    assert result.code in (0, 1, 2) and (result.code in verdicts) != ("error:" in result.err)
+    return result
 
 
 @pytest.mark.parametrize("name", ["x.npy", "x.npz", "z.npz", "x.safetensors"])
@@ -82,10 +84,9 @@ def test_tensor_headers(cli, pets, name):
     clean, rng = Path(name).read_bytes(), random.Random(name)
     for _ in range(ROUNDS):
         Path(name).write_bytes(mutated(clean, rng, 200 if name == "x.npy" else 1000))
-        survives(
-            cli,
-            rng.choice(["inspect {} --json", "to-image {} -o out/", "onehot {} -o y.npy", "diff {0} {0}"]).format(name),
-        )
+        line = rng.choice(["inspect {} --json", "to-image {} -o out/", "onehot {} -o y.npy", "diff {0} {0}"])
+        code = survives(cli, line.format(name)).code
+        assert code != 1 or not line.startswith("diff"), "a file differs from itself"
 
 
 def changed(document, rng):
