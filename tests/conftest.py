@@ -5,7 +5,7 @@ import sys
 from typing import NamedTuple
 
 import pytest
-from support import noise, save
+from support import foreign_flags, noise, save
 
 from imgconv.cli.main import run
 
@@ -36,9 +36,11 @@ def cli(capsysbinary, monkeypatch):
     def call(line, *more, code=0, stdin=b""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         capsysbinary.readouterr()
-        exit_code = run([*shlex.split(line), *map(str, more)])
+        arguments = [*shlex.split(line), *map(str, more)]
+        exit_code = run(arguments)
         data, err = capsysbinary.readouterr()
         assert code is None or exit_code == code, err.decode()
+        assert not foreign_flags(arguments, err.decode()), f"advice names a flag that the command lacks: {err.decode()}"
         return Result(exit_code, data, err.decode())
 
     return call

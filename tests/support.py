@@ -3,6 +3,7 @@
 import importlib.util
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
+
+from imgconv.cli.main import COMMANDS, cli
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -92,6 +95,24 @@ def snapshot(folder):
 def process(*arguments, **options):
     """Run the command in a process of its own, for what only a real process shows."""
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, timeout=120, **options)
+
+
+def flags_of(command):
+    return {
+        "--help",
+        *(flag for param in cli.get_command(None, command).params for flag in param.opts + param.secondary_opts),
+    }
+
+
+def foreign_flags(arguments, messages):
+    """The flags in a command's messages that are neither its own nor those of a command that the message names."""
+    foreign = set()
+    for message in messages.splitlines():
+        commands = [name for name in COMMANDS if name in arguments[:1] or re.search(rf"\b{name}\b", message)]
+        if commands:
+            known = set().union(*map(flags_of, commands))
+            foreign |= {flag for flag in re.findall(r"(?<![\w-])--[a-z][a-z-]+", message) if flag not in known}
+    return {flag for flag in foreign if not any(flag in argument for argument in arguments)}
 
 
 def manifest(output):
