@@ -270,6 +270,9 @@ PyMODINIT_FUNC PyInit__kernel(void) {
     has_avx2 = cpu_has_avx2() != 0;
 #endif
     PyObject *module = PyModule_Create(&definition);
+#ifdef Py_GIL_DISABLED
+    if (module) PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED); /* the kernel keeps no state */
+#endif
     if (module && PyModule_AddIntConstant(module, "AVX2", has_avx2) < 0) Py_CLEAR(module);
     return module;
 }
