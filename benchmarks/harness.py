@@ -1,8 +1,7 @@
-"""What the benchmarks share: made-up datasets, and timing whole processes."""
+"""Timing whole processes."""
 
 import compileall
 import importlib.util
-import itertools
 import os
 import shutil
 import subprocess
@@ -32,10 +31,11 @@ def compile_imgconv():
     compileall.compile_dir(importlib.util.find_spec("imgconv").submodule_search_locations[0], quiet=1)
 
 
-def timed(command):
+def timed(command, codes=(0,)):
+    """Stops the benchmark unless the command exits with one of `codes`."""
     done = subprocess.run([sys.executable, "-S", "-c", _STARTER, *map(str, command)], capture_output=True, text=True)
     seconds, peak, code = done.stdout.split()[-3:]
-    if code != "0":
+    if int(code) not in codes:
         sys.exit(f"{command} failed:\n{done.stderr}")
     return Timing(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
@@ -47,39 +47,3 @@ def remove(path):
     os.sync()
     # A virtual machine gives idle memory back to its host, and whoever touches it next pays seconds for that.
     len(b"\1" * 1_500_000_000)
-
-
-def photos(folder):
-    """The folder's JPEGs, as those up to 640 pixels and those from 1,024."""
-    from PIL import Image
-
-    sides = {
-        path: max(Image.open(path).size)
-        for path in sorted(Path(folder).rglob("*"))
-        if path.suffix.lower() in (".jpg", ".jpeg")
-    }
-    if not sides:
-        sys.exit(f"{folder} has no JPEG photos.")
-    small, large = [p for p in sides if sides[p] <= 640], [p for p in sides if sides[p] >= 1024]
-    return small or list(sides), large or list(sides)
-
-
-def copies(files, count, folder):
-    folder.mkdir(parents=True)
-    for index, file in zip(range(count), itertools.cycle(files)):
-        shutil.copyfile(file, folder / f"{index:07d}{file.suffix.lower()}")
-    return folder
-
-
-def tiny_pngs(files, count, folder):
-    """Different 32x32 crops of reduced photos."""
-    import numpy as np
-    from PIL import Image
-
-    folder.mkdir(parents=True)
-    rng = np.random.default_rng(0)
-    reduced = [Image.open(file).convert("RGB").resize((128, 128)) for file in files]
-    for index in range(count):
-        x, y = rng.integers(0, 97, 2).tolist()
-        reduced[index % len(reduced)].crop((x, y, x + 32, y + 32)).save(folder / f"{index:07d}.png")
-    return folder

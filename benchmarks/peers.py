@@ -7,6 +7,7 @@ import os
 import sys
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -71,17 +72,62 @@ def pillow(folder, output):
     save_imagenet(convert, folder, output)
 
 
-def opencv(folder, output):
+def opencv_imagenet():
+    """A function from a JPEG's bytes to its tensor."""
     import cv2
 
     cv2.setNumThreads(0)
 
-    def convert(path):
-        image = cv2.imread(path, cv2.IMREAD_COLOR_RGB)
+    def convert(data):
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
         size, left, top = imagenet_geometry(image.shape[1], image.shape[0])
         return normalised(cv2.resize(image, size)[top : top + 224, left : left + 224])
 
-    save_imagenet(convert, folder, output)
+    return convert
+
+
+def opencv(folder, output):
+    convert = opencv_imagenet()
+    save_imagenet(lambda path: convert(Path(path).read_bytes()), folder, output)
+
+
+def parquet_opencv(path, output):
+    import pyarrow.parquet as pq
+
+    table = pq.ParquetFile(path)
+    batches = table.iter_batches(100, columns=["image"])
+    images = (data for batch in batches for data in batch["image"].field("bytes").to_pylist())
+    save(output, (table.metadata.num_rows, 3, 224, 224), "<f4", threaded(opencv_imagenet(), images))
+    np.save(f"{output}.labels.npy", table.read(["label"])["label"])
+
+
+def tar_opencv(path, output):
+    import tarfile
+
+    with tarfile.open(path) as archive:
+        labels = [int(archive.extractfile(member).read()) for member in archive if member.name.endswith(".cls")]
+        images = (archive.extractfile(member).read() for member in archive if member.name.endswith(".jpg"))
+        save(output, (len(labels), 3, 224, 224), "<f4", threaded(opencv_imagenet(), images))
+    np.save(f"{output}.labels.npy", labels)
+
+
+def datasets_map(path, output):
+    """Its result is the Arrow files that `map` leaves in the output folder."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    import datasets
+    from transformers import BitImageProcessor
+
+    processor = BitImageProcessor(
+        size={"shortest_edge": 256}, resample=2, image_mean=MEAN.ravel().tolist(), image_std=STD.ravel().tolist()
+    )
+    dataset = datasets.Dataset.from_parquet(path, cache_dir=output).cast_column("image", datasets.Image())
+    dataset.map(
+        lambda rows: processor(rows["image"], return_tensors="np"),
+        batched=True,
+        batch_size=64,
+        num_proc=CORES,
+        remove_columns=["image"],
+    )
 
 
 def libvips(folder, output):
@@ -146,6 +192,32 @@ def tiny_opencv(folder, output):
         save(output, (len(paths), 32, 32, 3), "|u1", pool.imap(_read_tiny, chunks))
 
 
+def deep_opencv(folder, output):
+    import cv2
+    import tifffile
+
+    cv2.setNumThreads(0)
+
+    def convert(path):
+        small = np.atleast_3d(cv2.resize(tifffile.imread(path), (512, 512), interpolation=cv2.INTER_AREA))
+        planes = small.transpose(2, 0, 1).astype(np.float32, order="C")
+        planes /= 65535
+        return planes
+
+    paths = files(folder)
+    save(output, (len(paths), *convert(paths[0]).shape), "<f4", threaded(convert, paths))
+
+
+def patches_tifffile(path, output):
+    """The whole image in memory, decoded on every core."""
+    import tifffile
+
+    image = tifffile.imread(path, maxworkers=CORES)
+    tops, lefts = ([*range(0, side - 512, 512), side - 512] for side in image.shape[:2])
+    windows = [image[top : top + 512, left : left + 512].transpose(2, 0, 1) for top in tops for left in lefts]
+    save(output, (len(windows), *windows[0].shape), "<u2", threaded(np.ascontiguousarray, windows))
+
+
 def to_bytes(sample):
     return np.rint(sample * 255).clip(0, 255).astype(np.uint8)
 
@@ -174,6 +246,12 @@ def png_opencv(tensor, output):
 def numpy_statistics(tensor, _):
     batch = np.load(tensor, mmap_mode="r")
     print([statistic(batch, axis=(0, 2, 3)) for statistic in (np.min, np.max, np.mean, np.std)])
+
+
+def numpy_difference(*tensors):
+    a, b = (np.load(tensor, mmap_mode="r").ravel() for tensor in tensors)
+    gaps = np.abs(a - b)
+    print(gaps.max(), gaps.mean(), np.count_nonzero(gaps), a @ b / np.sqrt((a @ a) * (b @ b)))
 
 
 if __name__ == "__main__":

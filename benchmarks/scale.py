@@ -5,7 +5,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from harness import IMGCONV, compile_imgconv, copies, photos, remove, timed, tiny_pngs
+from harness import IMGCONV, compile_imgconv, remove, timed
+from inputs import copies, parquet, photos, scene, tiny_pngs, webdataset
 from PIL import Image
 
 
@@ -63,11 +64,28 @@ def incremental(small, large, work):
     show("--incremental with none changed", *command, "--incremental")
 
 
+def tables(small, large, work):
+    for count in (2000, 20_000):
+        for name, inputs in (
+            ("Parquet", [parquet(small, count, work / "x.parquet"), "--label-column", "label"]),
+            ("WebDataset", [webdataset(small, count, work / "x.tar"), "--labels", ".cls"]),
+        ):
+            show(f"{count:,} photos from {name}", "to-npy", *inputs, "--size", 64, "-o", work / "x.npz")
+
+
+def scenes(small, large, work):
+    image, patches = scene(small, 10_000, work / "scene.tif"), work / "patches.npy"
+    native = ["to-npy", image, "--color", "native", "--dtype", "native"]
+    show("a 512x512 region of a 10,000x10,000 scene", *native, "--region", "5000,5000,512,512", "-o", work / "x.npy")
+    show("all of it, in patches of 512x512", *native, "--patch", 512, "-o", patches)
+    show("those stitched", "to-image", patches, "--stitch", patches, "--format", "tiff", "-o", f"{work}/whole/")
+
+
 def main():
-    parts = {"many": many, "memory": memory, "incremental": incremental}
+    parts = {"many": many, "memory": memory, "incremental": incremental, "tables": tables, "scenes": scenes}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", help="any folder of JPEG photos")
-    parser.add_argument("--only", nargs="+", choices=parts)
+    parser.add_argument("--only", nargs="*", choices=parts)
     options = parser.parse_args()
     compile_imgconv()
     for name in options.only or parts:

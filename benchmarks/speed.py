@@ -7,19 +7,23 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from harness import IMGCONV, compile_imgconv, copies, photos, remove, timed, tiny_pngs
+from harness import IMGCONV, compile_imgconv, remove, timed
+from inputs import copies, deep_tiffs, parquet, photos, scene, tiny_pngs, webdataset
 
 PEERS = [sys.executable, Path(__file__).with_name("peers.py")]
+FAR_BEHIND = 3  # a peer that takes so many times as long is run only once
 
 
-def race(title, commands, output, rounds):
+def race(title, commands, output, rounds, codes=(0,)):
     """`commands` maps a name to a command. The first is the one that the others are measured against."""
     timings = {name: [] for name in commands}
+    first = next(iter(timings.values()))
     for _ in range(rounds):
         for name, command in commands.items():
-            remove(output)
-            timings[name].append(timed(command))
-    ours = median(timing.seconds for timing in next(iter(timings.values())))
+            if not timings[name] or timings[name][0].seconds < FAR_BEHIND * first[0].seconds:
+                remove(output)
+                timings[name].append(timed(command, codes))
+    ours = median(timing.seconds for timing in first)
     print(f"\n{title}\n  {'':<22}{'seconds':>9}{'/ first':>9}{'peak MB':>9}")
     for name, runs in timings.items():
         seconds = median(timing.seconds for timing in runs)
@@ -32,7 +36,7 @@ def check_equal(ours, theirs, output):
     expected = output.rename(output.with_name("expected.npy"))
     timed(ours)
     if not filecmp.cmp(output, expected, shallow=False):
-        sys.exit("imgconv's output differs from the Pillow peer's.")
+        sys.exit(f"{ours} and {theirs} wrote different bytes.")
     expected.unlink()
 
 
@@ -53,6 +57,46 @@ def tiny(files, work, rounds):
     commands |= {name: [*PEERS, name, folder, output] for name in ("tiny_opencv", "tiny_pillow")}
     check_equal(commands["imgconv"], commands["tiny_pillow"], output)
     race("20,000 PNGs of 32x32, to uint8 NHWC", commands, output, rounds)
+
+
+def deep(files, count, bands, work, rounds):
+    folder, output = deep_tiffs(files, count, bands, work / "deep"), work / "out.npy"
+    ours = [*IMGCONV, "to-npy", folder, "--color", "native", "--size", 512, "-o", output]
+    commands = {"imgconv": ours, "deep_opencv": [*PEERS, "deep_opencv", folder, output]}
+    race(f"{count} TIFFs of 3 megapixels, 16 bits x {bands}, to 512x512 float32", commands, output, rounds)
+
+
+def tables(files, work, rounds):
+    folder, output = copies(files, 2000, work / "images"), work / "out.npy"
+    table, archive = parquet(files, 2000, work / "x.parquet"), webdataset(files, 2000, work / "x.tar")
+    ours = [*IMGCONV, "to-npy", "--preset", "imagenet", "-o", output]
+    commands = {
+        "imgconv, Parquet": [*ours, table, "--label-column", "label"],
+        "imgconv, WebDataset": [*ours, archive, "--labels", ".cls"],
+        "imgconv, a folder": [*ours, folder],
+        "parquet_opencv": [*PEERS, "parquet_opencv", table, output],
+        "tar_opencv": [*PEERS, "tar_opencv", archive, output],
+        "datasets_map": [*PEERS, "datasets_map", table, output],
+    }
+    check_equal(commands["imgconv, Parquet"], commands["imgconv, WebDataset"], output)
+    race("2,000 small JPEGs with labels, --preset imagenet", commands, output, rounds)
+
+
+def patches(files, work, rounds):
+    image, output = scene(files, 10_000, work / "scene.tif"), work / "out.npy"
+    ours = [*IMGCONV, "to-npy", image, "--patch", 512, "--color", "native", "--dtype", "native", "-o", output]
+    commands = {"imgconv": ours, "patches_tifffile": [*PEERS, "patches_tifffile", image, output]}
+    check_equal(ours, commands["patches_tifffile"], output)
+    race("A 10,000x10,000 tiled TIFF, 16 bits x 4, to patches of 512x512", commands, output, rounds)
+
+
+def difference(files, work, rounds):
+    folder = copies(files, 204, work / "images")
+    a, b = work / "a.npy", work / "b.npy"
+    for tensor, filter in ((a, "bilinear"), (b, "cv-linear")):
+        timed([*IMGCONV, "to-npy", folder, "--preset", "imagenet", "--filter", filter, "-o", tensor])
+    commands = {"imgconv": [*IMGCONV, "diff", a, b], "numpy, with no cause": [*PEERS, "numpy_difference", a, b]}
+    race("diff, two 123 MB tensors that were resized differently", commands, work / "out", rounds, codes=(0, 1))
 
 
 def tensor_of(files, count, path):
@@ -95,25 +139,31 @@ def start_up(files, work, rounds):
     race("One image", commands, output, 5 * rounds)
 
 
+CASES = {
+    "small": lambda small, large, *rest: jpegs(small, 2000, "small", *rest),
+    "large": lambda small, large, *rest: jpegs(large, 200, "large", *rest),
+    "tiny": lambda small, large, *rest: tiny(small, *rest),
+    "deep": lambda small, large, *rest: deep(large, 300, 1, *rest),
+    "bands": lambda small, large, *rest: deep(large, 150, 4, *rest),
+    "tables": lambda small, large, *rest: tables(small, *rest),
+    "patches": lambda small, large, *rest: patches(small, *rest),
+    "png": lambda small, large, *rest: pngs(small, *rest),
+    "inspect": lambda small, large, *rest: statistics(small, *rest),
+    "diff": lambda small, large, *rest: difference(small, *rest),
+    "start": lambda small, large, *rest: start_up(small, *rest),
+}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", help="any folder of JPEG photos")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", nargs="+", choices=("small", "large", "tiny", "png", "inspect", "start"))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", nargs="*", choices=CASES)
     options = parser.parse_args()
     compile_imgconv()
-    small, large = photos(options.photos)
-    races = {
-        "small": lambda *rest: jpegs(small, 2000, "small", *rest),
-        "large": lambda *rest: jpegs(large, 200, "large", *rest),
-        "tiny": lambda *rest: tiny(small, *rest),
-        "png": lambda *rest: pngs(small, *rest),
-        "inspect": lambda *rest: statistics(small, *rest),
-        "start": lambda *rest: start_up(small, *rest),
-    }
-    for name in options.only or races:
+    for name in options.only or CASES:
         with tempfile.TemporaryDirectory() as work:
-            races[name](Path(work), options.rounds)
+            CASES[name](*photos(options.photos), Path(work), options.rounds)
 
 
 if __name__ == "__main__":
