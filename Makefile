@@ -4,8 +4,13 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard imgconv/transform/native/*)
 IMGCONV := $(BIN)/imgconv
 PHOTOS ?= sample_data
+# For the test targets, pytest's arguments: make test-windows ARGS="tests/cli -x"
+ARGS ?=
+# For the benchmarks, which of them to run: make bench CASES="deep tables"
+CASES ?=
 
-.PHONY: demo test test-frameworks test-asan test-lowest lint docs bench bench-scale bench-diff clean
+.PHONY: demo lint docs clean bench bench-scale bench-diff
+.PHONY: test test-frameworks test-asan test-lowest test-install test-windows test-arm
 
 demo: $(VENV)/.base
 	$(IMGCONV) to-npy sample_data/ --size 224 -o demo/photos.npy
@@ -17,17 +22,27 @@ demo: $(VENV)/.base
 	$(IMGCONV) deconv-len 14 --kernel 4 --stride 2 --padding 1
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest $(ARGS)
 
-# Compares with real torchvision and transformers, which are a download of several GB.
+# Compares with real torchvision, timm and transformers, which are a download of several GB.
 test-frameworks: $(VENV)/.test $(VENV)/.peers
-	$(BIN)/python -m pytest -m frameworks
+	$(BIN)/python -m pytest -m frameworks $(ARGS)
 
 test-asan: $(VENV)/.test
 	bash scripts/test_asan.sh $(BIN)/python
 
 test-lowest:
-	bash scripts/test_lowest.sh $(PYTHON)
+	bash scripts/test_lowest.sh $(PYTHON) $(ARGS)
+
+test-install: $(VENV)/.test $(VENV)/.lint
+	bash scripts/test_install.sh $(BIN)/python
+
+# These two run under emulation, on Linux. docs/platforms.md says what they need.
+test-windows:
+	PYTHON=$(PYTHON) bash scripts/test_windows.sh $(ARGS)
+
+test-arm:
+	PYTHON=$(PYTHON) bash scripts/test_arm.sh $(ARGS)
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -37,20 +52,21 @@ lint: $(VENV)/.test $(VENV)/.lint
 
 docs: demo
 	$(BIN)/python scripts/write_reference.py
+	$(BIN)/python scripts/write_families.py
 	$(BIN)/python scripts/run_examples.py
 	cp demo/mosaic.png docs/mosaic.png
 
-bench: $(VENV)/.peers
-	$(BIN)/python benchmarks/speed.py "$(PHOTOS)"
+bench: $(VENV)/.test $(VENV)/.peers
+	$(BIN)/python benchmarks/speed.py "$(PHOTOS)" --only $(CASES)
 
-bench-scale: $(VENV)/.base
-	$(BIN)/python benchmarks/scale.py "$(PHOTOS)"
+bench-scale: $(VENV)/.test
+	$(BIN)/python benchmarks/scale.py "$(PHOTOS)" --only $(CASES)
 
 bench-diff: $(VENV)/.test
 	$(BIN)/python benchmarks/causes.py "$(PHOTOS)" --seed 3
 
 clean:
-	rm -rf build dist demo *.egg-info $(VENV) imgconv/transform/_kernel*.so imgconv/transform/_kernel*.pyd
+	rm -rf build dist demo *.egg-info $(VENV) .venv-emulated imgconv/transform/_kernel*.so imgconv/transform/_kernel*.pyd
 
 $(VENV)/.base: $(BUILD_INPUTS)
 	$(PYTHON) -m venv $(VENV)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the tests with each dependency at the lowest version that pyproject.toml allows.
+# The first argument is a Python, and the rest go to pytest.
 set -euo pipefail
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -10,8 +11,11 @@ import tomllib
 
 with open("pyproject.toml", "rb") as file:
     project = tomllib.load(file)["project"]
-extras = project["optional-dependencies"]
-print(*(line.replace(">=", "==") for line in project["dependencies"] + extras["heic"] + extras["dask"]), sep="\n")
+needs = project["dependencies"]
+for extra, packages in project["optional-dependencies"].items():
+    if extra not in ("all", "test", "lint", "peers"):
+        needs += packages
+print(*(need.replace(">=", "==", 1) for need in needs), sep="\n")
 PYTHON
 "$work/venv/bin/python" -m pip install -q -c "$work/lowest.txt" -e ".[test]"
-"$work/venv/bin/python" -m pytest -q
+"$work/venv/bin/python" -m pytest -q "${@:2}"

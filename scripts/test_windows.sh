@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Runs the tests on Windows' Python under Wine, with the kernel built by MinGW. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+home=$(realpath -m "${EMULATED:-.venv-emulated}/windows")
+source scripts/emulated.sh
+need wine x86_64-w64-mingw32-gcc
+
+install_python win-64
+# Windows takes `lib` for `Lib`, and Wine 8 crashes in the WMI query that `platform` makes where it can.
+rm -rf "$home/python/lib" "$home/python/DLLs/_wmi.pyd"
+install_wheels x86_64-pc-windows-msvc "$home/python/Lib/site-packages"
+# Dask waits for Windows' clock to stand still between two readings, and Wine's never does. Its tests are skipped.
+rm -rf "$home"/python/Lib/site-packages/distributed*
+build_kernel x86_64-w64-mingw32-gcc imgconv/transform/_kernel.pyd -I "$home/python/include" "$home/python/python3.dll"
+
+# Wheels built with Rust, such as safetensors, take their random numbers from a library that Wine 8 lacks.
+x86_64-w64-mingw32-gcc -shared -x c - -o "$home/python/bcryptprimitives.dll" <<'C'
+#include <windows.h>
+#include <ntsecapi.h>
+BOOL WINAPI ProcessPrng(BYTE *data, SIZE_T length) { return RtlGenRandom(data, length); }
+C
+
+# Wine 8's own C runtime lacks functions that NumPy calls, so it has to load conda's.
+export WINEPREFIX=$home/wine WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n;mscoree=;mshtml="
+export WINEPATH=Z:$home/python/Library/bin PYTHONPATH=Z:$PWD PYTHONPYCACHEPREFIX=Z:$home/bytecode
+[ -d "$WINEPREFIX" ] || WINEDLLOVERRIDES="mscoree=;mshtml=" wine winecfg -v win10
+
+# Wine gives Python no valid handle for a stream that is a plain file, so all three are pipes.
+python() { : | wine "$home/python/python.exe" "$@" 2>&1 | cat; }
+python -m imgconv --version | grep "native kernel"
+python -m pytest -p no:cacheprovider --timeout 300 "$@"
