@@ -19,12 +19,13 @@ _BLOCK = 1 << 20
 
 
 def is_cache(path: Location) -> bool:
-    return path.is_file() and ownership.holds_document(path, *_KEYS)
+    return path.is_file() and ownership.holds_document(path, _KEYS)
 
 
 def stage_cache(staging: Staging, output: Output, manifest: Manifest, document: dict[str, Any]) -> None:
     """Call it once the writer has finished. `document` has a `key`, for `read_cache`."""
-    ownership.check_document(output.cache_file, *_KEYS)
+    if output.cache_file.is_file() and not is_cache(output.cache_file):
+        staging.notes.append(f"replaced {output.cache_file}, which could not be read as this output's cache")
     arrays: list[Path] = staging.staged(output.arrays(manifest))
     seal = {"key": document["key"], "checksum": _checksum(arrays), "manifest": _digest(manifest)}
     with staging.create(output.cache_file) as file:
@@ -36,11 +37,13 @@ def read_cache(output: Output, key: str) -> tuple[Stored, dict[str, Any]] | None
 
     The cache only ever saves work, so one that cannot be used is the same as none.
     """
-    ownership.check_document(output.cache_file, *_KEYS)
+    manifest = output.current()
+    if manifest is None:
+        ownership.check_document(output.cache_file, _KEYS)  # with no output, it cannot be a damaged one of ours
+        return None
     try:
         document = read_json(output.cache_file)
-        manifest = output.current() if document["key"] == key else None
-        if manifest is None or _digest(manifest) != document["manifest"]:
+        if document["key"] != key or document["manifest"] != _digest(manifest):
             return None
         stored = Stored.of(output, manifest)
         return (stored, document) if _checksum(output.arrays(manifest)) == document["checksum"] else None

@@ -15,6 +15,7 @@ from imgconv.core.errors import ImgconvError, counted, listed, os_errors
 from imgconv.core.remote import Location
 
 _BLOCK = 1 << 20
+_BEFORE_SECOND_KEY = 64
 
 
 def not_ours(path: object) -> ImgconvError:
@@ -24,27 +25,28 @@ def not_ours(path: object) -> ImgconvError:
     )
 
 
-def holds_document(path: Location, *keys: str) -> bool:
+def holds_document(path: Location, keys: tuple[str, str]) -> bool:
     """Whether a file is JSON of imgconv's with these keys, or the start of one, as a full disk leaves it."""
     with os_errors("read", path), path.open("rb") as file:
         head = file.read(_BLOCK)
         try:
             document = json.loads(head)
         except (ValueError, RecursionError):
+            first, second = (f'"{key}":'.encode() for key in keys)
             opening = head.removeprefix(b"{").lstrip()
-            return not head or (opening.startswith(f'"{keys[0]}":'.encode()) and f'"{keys[1]}":'.encode() in head)
+            return first.startswith(opening[: len(first)]) and (second in head or len(head) < _BEFORE_SECOND_KEY)
     return isinstance(document, dict) and all(key in document for key in keys)
 
 
-def check_document(path: Location, *keys: str) -> None:
+def check_document(path: Location, keys: tuple[str, str]) -> None:
     """Refuse to replace a manifest, index or cache that some other program or person wrote."""
-    if existing([path]) and path.is_file() and not holds_document(path, *keys):
+    if existing([path]) and path.is_file() and not holds_document(path, keys):
         raise not_ours(path)
 
 
 def check_manifest_file(output: Output) -> None:
     if output.manifest and output.manifest_file:
-        check_document(output.manifest_file, "format_version", "recipe")
+        check_document(output.manifest_file, ("format_version", "recipe"))
 
 
 def previous_manifest(output: Output) -> Manifest | None:

@@ -75,7 +75,7 @@ class ShardSet:
             sweep(self.output.folder)  # what a killed worker left
 
     def _check_index(self) -> None:
-        ownership.check_document(self.index, "format_version", "plan")
+        ownership.check_document(self.index, ("format_version", "plan"))
 
     def _indexed(self) -> set[str]:
         """The shards that the previous index names."""

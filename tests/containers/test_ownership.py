@@ -43,7 +43,7 @@ def test_labels_that_the_user_has_corrected_are_not_replaced(cli, pets):
 
 def test_file_with_the_same_bytes_is_no_obstacle(cli, pets):
     np.save("x.labels.npy", np.int64([0, 0, 0, 1, 1]))
-    assert "note" not in cli("to-npy pets --labels folders -o x.npy").err
+    assert "replaced" not in cli("to-npy pets --labels folders -o x.npy").err
 
 
 @pytest.mark.parametrize("kept", [0, 25, 200])
@@ -57,7 +57,7 @@ def test_manifest_that_was_cut_short_is_replaced(cli, pets, kept):
 
 def test_without_a_manifest_a_replaced_companion_gets_a_note(cli, pets):
     cli("to-npy pets --labels folders --no-manifest -o x.npy")
-    assert "x.labels.npy" in cli("to-npy pets --labels folders --no-manifest --sample 2 -o x.npy").err.split("note")[1]
+    assert "replaced 1 file (x.labels.npy)" in cli("to-npy pets --labels folders --no-manifest --sample 2 -o x.npy").err
     assert len(np.load("x.labels.npy")) == 2
 
 
@@ -86,3 +86,10 @@ def test_rerun_over_a_stored_output_replaces_it(cli, pets, version, output, open
     samples = open_samples(f"old/{opened}")
     assert [(sample["name"], sample["label"]) for sample in samples] == list(zip(pets, [0, 0, 0, 1, 1], strict=True))
     assert not list(Path("old").glob(f"{output[0]}*.masks.npy"))
+
+
+def test_damaged_cache_of_an_earlier_run_is_replaced_with_a_note(cli, pets):
+    cli("to-npy pets --incremental -o x.npy")
+    Path("x.npy.cache").write_bytes(b"junk")
+    assert "replaced x.npy.cache" in cli("to-npy pets --incremental -o x.npy").err
+    assert cli("to-npy pets --incremental --json -o x.npy").json["up_to_date"]
