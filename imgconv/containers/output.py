@@ -1,6 +1,7 @@
 """Where an output goes, in what form, and what that form can do."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
@@ -118,6 +119,15 @@ class Output:
         with os_errors("read", self.path):
             return self.path.stat().st_size
 
+    def may_write(self, path: Location) -> bool:
+        """Whether a name is kept for it, its shards, or what goes beside them. A folder's samples are named later."""
+        if self.is_stdout or _resolved(path.parent) != _resolved(self.folder):
+            return False
+        if self.is_folder:
+            return path.name in (FOLDER_MANIFEST, self.cache_file.name)
+        stem, suffix = re.escape(self.path.stem), re.escape(self.path.suffix)
+        return bool(re.fullmatch(rf"{stem}(-[0-9]{{5,}})?({suffix}(\.json|\.cache)?|\.\w+\.npy)", path.name))
+
     def is_incomplete(self) -> bool:
         """Whether an upload to it was cut short."""
         return self.is_remote and bool(existing([marker_of(self.path)]))
@@ -136,6 +146,10 @@ class Output:
 
     def companion(self, role: str) -> Path:
         return companion(self.path, role)
+
+
+def _resolved(folder: Location) -> Location:
+    return Path(os.path.realpath(folder)) if isinstance(folder, Path) else folder
 
 
 def _named_by(path: Location) -> Container | None:

@@ -91,8 +91,8 @@ def settle(output: Output, staged: Mapping[str, Path], notes: list[str]) -> list
 
 def _check_arrays(output: Output, staged: Mapping[str, Path], previous: Manifest | None, notes: list[str]) -> None:
     marks = previous.files if previous else {}
-    # The user named a file, or a folder with what its manifest lists. Companions only happen to be beside it.
-    named = marks if output.is_folder else {output.path.name}
+    # A folder or a shard is named with all that its manifest lists. A single file's companions are only beside it.
+    named = {output.path.name, *(marks if output.is_folder or (previous and previous.shard) else ())}
     unnamed = {output.folder / name: name for name in staged if name not in named}
     unknown = []
     for path in existing(list(unnamed)):
