@@ -104,6 +104,11 @@ class Output:
     def cache_file(self) -> Any:
         return self.path / "imgconv.cache" if self.is_folder else self.path.with_name(f"{self.path.name}.cache")
 
+    @property
+    def marker(self) -> Location:
+        """It stands for as long as an upload leaves the output incomplete."""
+        return marker_of(self.path, self.is_folder)
+
     def arrays(self, manifest: Manifest) -> list[Any]:
         """The files that hold its numbers."""
         return [self.path] if self.container.holds_manifest else [self.folder / name for name in manifest.files]
@@ -130,7 +135,7 @@ class Output:
 
     def is_incomplete(self) -> bool:
         """Whether an upload to it was cut short."""
-        return self.is_remote and bool(existing([marker_of(self.path)]))
+        return self.is_remote and bool(existing([self.marker]))
 
     def current(self) -> Manifest | None:
         """Its manifest, if the output is there as it was written."""

@@ -15,6 +15,7 @@ from imgconv.containers.manifest import FORMAT_VERSION, read_json
 from imgconv.containers.output import Output
 from imgconv.containers.scratch import sweep
 from imgconv.containers.staging import Staging
+from imgconv.containers.uploads import marker_of
 from imgconv.core.errors import ImgconvError
 from imgconv.core.remote import Location
 from imgconv.recipe import Recipe
@@ -70,7 +71,7 @@ class ShardSet:
         lines = ",\n".join(f'"{key}": {json.dumps(value)}' for key, value in document.items())
         with staging.create(self.index, last=True) as file:
             file.write(f"{{\n{lines}\n}}\n".encode())
-        staging.claim(self.index, self._leftovers)
+        staging.claim(self._leftovers, marker_of(self.index))
         if isinstance(self.output.folder, Path):
             sweep(self.output.folder)  # what a killed worker left
 

@@ -35,7 +35,8 @@ class Staging:
         self._files: list[Move] = []
         self._manifests: list[Move] = []
         self._kept: list[str] = []
-        self._claims: list[tuple[Location, Claim]] = []
+        self._claims: list[Claim] = []
+        self._markers: list[Url] = []
         self._made: list[Path] = []
         self._count = 0
         self._scratch = ExitStack()
@@ -88,9 +89,10 @@ class Staging:
     def protect(self, targets: Iterable[PathLike | Url]) -> None:
         protect(targets, self._protected)
 
-    def claim(self, output: Location, claim: Claim) -> None:
-        """It is settled on commit, while no other run can change the folder."""
-        self._claims.append((output, claim))
+    def claim(self, claim: Claim, marker: Location) -> None:
+        """It is settled on commit, while no other run can change the folder. The `marker` stands during an upload."""
+        self._claims.append(claim)
+        self._markers += [marker] if isinstance(marker, Url) else []
 
     def staged(self, targets: Iterable[Location] | None = None) -> list[Path]:
         """Where these files are until the commit."""
@@ -120,10 +122,9 @@ class Staging:
         with ExitStack() as locks:
             for folder in sorted({folder.resolve() for folder in self._areas if folder}):
                 locks.enter_context(folder_lock(folder))
-            unneeded = self._spared([*stale, *(path for _, claim in self._claims for path in claim())], local)
+            unneeded = self._spared([*stale, *(path for claim in self._claims for path in claim())], local)
             if len(local) < len(moves):
-                outputs = [output for output, _ in self._claims if isinstance(output, Url)]
-                upload_all(_uploads(self._files), _uploads(self._manifests), outputs)
+                upload_all(_uploads(self._files), _uploads(self._manifests), self._markers)
             with signals.held():
                 rename_all(local)
                 made, self._made = self._made, []

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from imgconv.core import remote
-from imgconv.core.errors import ImgconvError
+from imgconv.core.errors import ImgconvError, os_errors
 from imgconv.core.remote import Location, Url
 from imgconv.core.threads import ordered_map
 
@@ -14,15 +14,15 @@ _AT_ONCE = 8
 _MARKER_TEXT = b"imgconv has not finished uploading this output. If it has stopped, run the same command again.\n"
 
 
-def marker_of(output: Location) -> Location:
-    return output.with_name(output.name + ".incomplete")
+def marker_of(output: Location, is_folder: bool = False) -> Location:
+    return output / "imgconv.incomplete" if is_folder else output.with_name(f"{output.name}.incomplete")
 
 
 def require_complete(output: Location) -> None:
-    if output.name and _exists(marker_of(output)):
-        raise ImgconvError(
-            f"{output} is incomplete: its upload has not finished. Run the command that writes it again."
-        )
+    with os_errors("read", output):
+        is_marked = _exists(marker_of(output, output.is_dir()))
+    if is_marked:
+        raise ImgconvError(f"{output} is incomplete: its upload did not finish. Run the command that writes it again.")
 
 
 def existing(paths: Sequence[Location]) -> list[Location]:
@@ -32,55 +32,63 @@ def existing(paths: Sequence[Location]) -> list[Location]:
     return [path for path, is_there in zip(paths, answers, strict=True) if is_there]
 
 
-def upload_all(files: Mapping[Url, Path], manifests: Mapping[Url, Path], outputs: Iterable[Location]) -> None:
-    """Whatever replaces a file goes up under a hidden name first, so that a failed upload leaves the previous one."""
-    staged = {**files, **manifests}
-    tag = os.urandom(6).hex()
-    there = set(existing(list(staged)))
-    hidden = {url: url.with_name(f".imgconv-{tag}-{url.name}.tmp") for url in staged if url in there}
-    markers = [marker_of(output) for output in outputs]
-    new_markers = set(markers) - set(existing(markers)) if len(staged) > 1 else set()
-    litter: list[Location] = [*hidden.values()]
+def upload_all(files: Mapping[Url, Path], manifests: Mapping[Url, Path], markers: Sequence[Url]) -> None:
+    """A file that replaces another goes up under a hidden name first, so that a failed upload leaves the previous one.
 
-    def send(url: Url) -> None:
-        _put(staged[url], hidden.get(url, url), url)
-
-    def swap(url: Url) -> None:
-        system, path = remote.file_system(url.text)
-        with remote.errors("replace", url):
-            system.mv(remote.file_system(hidden[url].text)[1], path)
-
+    Those names are the same on every run, so a rerun clears any that could not be removed.
+    """
+    there = set(existing([*files, *manifests, *markers]))
+    hidden = {url: url.with_name(f".imgconv-{url.name}.tmp") for url in files if url in there}
+    new_files = [url for url in files if url not in there]
+    new_markers = [marker for marker in markers if marker not in there and len(files) + len(manifests) > 1]
+    litter: list[Url] = [*hidden.values()]
     try:
-        _each(send, hidden)
-        litter += [*(url for url in staged if url not in hidden), *new_markers]
+        _each(lambda url: _put(files[url], hidden[url], url), hidden)
+        litter += [*new_files, *(url for url in manifests if url not in there), *new_markers]
         for marker in new_markers:
+            _make_folder(marker)
             marker.write_bytes(_MARKER_TEXT)
-        _each(send, [url for url in files if url not in hidden])
-        if hidden:
-            litter = [*hidden.values()]  # past this point there is no way back, so the markers stay
-        _each(swap, [url for url in files if url in hidden])
-        for url in manifests:
-            (swap if url in hidden else send)(url)
+        _each(lambda url: _put(files[url], url, url), new_files)
+        if not there.isdisjoint([*files, *manifests]):
+            litter = [*hidden.values()]  # from here on there is no way back, so the markers stay
+        _each(lambda url: _rename(hidden[url], url), hidden)
+        for url, staged in manifests.items():
+            _put(staged, url, url)
     except BaseException as error:
-        is_tidy = _removed(litter)
+        _remove(litter)
         if isinstance(error, ImgconvError):
-            is_marked = not is_tidy or not new_markers <= set(litter)
-            raise ImgconvError(f"{error} {_state(markers, is_marked)}") from None
+            raise ImgconvError(f"{error} {_state(markers)}") from None
         raise
     for marker in markers:
-        marker.unlink(missing_ok=True)
+        if marker in there or marker in new_markers:
+            marker.unlink(missing_ok=True)
 
 
 def _exists(path: Location) -> bool:
     return path.exists() if isinstance(path, Url) else os.path.exists(path)
 
 
+def _make_folder(file: Url) -> None:
+    system, folder = remote.file_system(file.parent.text)
+    if not system.async_impl:  # object stores have no folders, and s3fs would make a missing bucket
+        with remote.errors("make", file.parent):
+            system.makedirs(folder, exist_ok=True)
+
+
 def _put(staged: Path, place: Url, target: Url) -> None:
+    _make_folder(place)
     system, path = remote.file_system(place.text)
     with remote.errors("upload", target):
-        if not system.async_impl:  # object stores have no folders, and s3fs would make a missing bucket
-            system.makedirs(remote.file_system(place.parent.text)[1], exist_ok=True)
         system.put_file(str(staged), path)
+
+
+def _rename(source: Url, target: Url) -> None:
+    """An object store copies. Its `mv` would take a name such as `a[1].npy` for a pattern."""
+    system, path = remote.file_system(target.text)
+    with remote.errors("replace", target):
+        rename = system.cp_file if system.async_impl else system.mv
+        rename(remote.file_system(source.text)[1], path)
+    source.unlink(missing_ok=True)
 
 
 def _each(action: Callable[[Url], None], urls: Iterable[Url]) -> None:
@@ -88,16 +96,16 @@ def _each(action: Callable[[Url], None], urls: Iterable[Url]) -> None:
         pass
 
 
-def _removed(paths: list[Location]) -> bool:
+def _remove(paths: list[Url]) -> None:
     """In order, stopping at the first refusal: a marker must outlive the files that it stands for."""
     with suppress(ImgconvError):
         for path in paths:
             path.unlink(missing_ok=True)
-        return True
-    return False
 
 
-def _state(markers: list[Location], is_marked: bool) -> str:
-    if markers and is_marked:
-        return f"If {markers[0]} is there, the output is incomplete; if not, it is as it was. Run this again."
-    return "Nothing was changed."
+def _state(markers: Sequence[Url]) -> str:
+    try:
+        marked = existing(markers)
+    except ImgconvError:
+        return f"The output is as it was, unless {markers[0].name} marks it as incomplete. Run this again."
+    return f"{marked[0].name} marks the output as incomplete. Run this again." if marked else "Nothing was changed."

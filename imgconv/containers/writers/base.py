@@ -69,6 +69,8 @@ class Writer:
 
     def start(self) -> None:
         """Refuse what can be refused before any image is converted."""
+        if self.output.is_remote:
+            self.output.path.exists()  # fails with a wrong address or key
         ownership.check_manifest_file(self.output)
 
     def add(self, name: str, block: Array) -> None:
@@ -87,7 +89,7 @@ class Writer:
         if output.manifest and output.manifest_file:
             with staging.create(output.manifest_file, last=True) as file:
                 file.writelines(piece.encode() for piece in manifest.text())
-        staging.claim(output.path, partial(ownership.settle, output, staged, staging.notes))
+        staging.claim(partial(ownership.settle, output, staged, staging.notes), output.marker)
 
     def _errors(self) -> AbstractContextManager[None]:
         return os_errors("write", "stdout" if self.output.is_stdout else self.output.path)
