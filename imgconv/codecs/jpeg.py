@@ -21,6 +21,7 @@ _SCAN, _EXIF_OR_XMP, _ICC_OR_MPF = 0xDA, 0xE1, 0xE2
 _BASELINE, _LOSSLESS, _FIRST_ARITHMETIC = 0xC0, 0xC3, 0xC9
 _PICTURE_LIST, _PREVIEW = 0xB002, 1
 _UPSAMPLING_REACH = 4
+_STOPS_EARLY = "its data stops before the picture is complete, so part of it would be grey. Get a whole copy."
 
 
 class Jpeg(ImageFile):
@@ -70,15 +71,15 @@ class Jpeg(ImageFile):
 
     def _find_end(self, data: bytes, scan: int) -> None:
         """Some cameras write a trailer in place of the end marker. The pixels then show if the scan is whole."""
-        self.data, self.end, self.marked = data, len(data) - len(END), True
+        self.data, self.first_scan, self.marked = data, scan, True
         if self.process == _BASELINE and data.endswith(END) and data[scan + 4] == self.components:
             return
-        self.end, complete = scans_end(data, scan, self.components, self.process)
-        self.marked = data.startswith(END, self.end)
+        end, complete = scans_end(data, scan, self.components, self.process)
+        self.marked = data.startswith(END, end)
         if not self.marked:
             if not complete or self.process >= _FIRST_ARITHMETIC:
                 raise ImageError(TRUNCATED)
-            self.data = data[: self.end] + END
+            self.data = data[:end] + END
         elif not complete:
             self.note("scans")
 
@@ -131,8 +132,8 @@ class Jpeg(ImageFile):
     def _check_whole(self, pixels: Array) -> None:
         """libjpeg paints what is missing mid-grey without a word, so a grey last pixel calls for a closer look."""
         gray = 1 << self.bits - 1
-        suspect = self.components == 4 or (pixels.item(-1) == gray and (pixels[-1, -1] == gray).all())
-        if not self.marked and lacks_data(self.data[: self.end]):
-            raise ImageError(TRUNCATED)
-        if self.marked and suspect and self.process < _FIRST_ARITHMETIC and lacks_data(self.data[: self.end]):
-            raise ImageError("its data stops before the picture is complete, so part of it would be grey.")
+        ends_gray = pixels.item(-1) == gray and (pixels[-1, -1] == gray).all()
+        if (ends_gray or self.components == 4 or not self.marked) and self.process < _FIRST_ARITHMETIC:
+            end, _ = scans_end(self.data, self.first_scan, self.components, self.process)
+            if lacks_data(self.data[:end]):
+                raise ImageError(_STOPS_EARLY if self.marked else TRUNCATED)

@@ -12,6 +12,7 @@ SENTENCES = {
     "palettes": ("file", "kept the indices of {} whose frames have different palettes ({}); --color rgb applies them"),
     "inverted": ("file", "inverted {} in which low numbers mean white ({}); --color native keeps the stored numbers"),
     "overhang": ("file", "cut off the frames that reach outside the picture in {} ({})"),
+    "stencil": ("file", "left out the transparency mask stored beside the picture in {} ({})"),
     "stack": ("file", "found fewer pages in {} than the header counts ({})"),
     "lookup": ("image", "applied ImageJ's display colours to {} ({}); --color index keeps the stored numbers"),
     "nodata": ("image", "took the no-data pixels of {} as real values ({}); --nodata nan or --nodata N replaces them"),

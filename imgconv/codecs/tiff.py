@@ -19,7 +19,7 @@ from imgconv.core.errors import ImageError
 from imgconv.core.page import Array, Page
 
 _PREVIEW_OR_MASK = 0b101
-_XMP, _GDAL_NODATA = 700, 42113
+_XMP = 700
 
 
 class Tiff(ImageFile):
@@ -59,6 +59,8 @@ class Tiff(ImageFile):
         for number in range(len(directories)):
             page = directories[number].aspage()
             planes = [(number, plane) for plane in range(self._planes_behind(page))]
+            if page.is_mask and number:
+                self.note("stencil")
             (previews if page.subfiletype & _PREVIEW_OR_MASK else places).extend(planes)
         return places or previews
 
@@ -126,7 +128,7 @@ class Tiff(ImageFile):
         if page.photometric == PHOTOMETRIC.YCBCR and page.samplesperpixel == 1:  # luma alone
             page.photometric, page.subsampling = PHOTOMETRIC.MINISBLACK, None
         self.page = page
-        self.width, self.height = page.imagewidth, page.imagelength
+        self.width, self.height = int(page.imagewidth), int(page.imagelength)
         self.pixel_bytes = 2 * max(3, page.samplesperpixel) * page.dtype.itemsize
         across, down = segment_size(page)
         self.windowed = (across < self.width or down < self.height) and not _needs_libtiff(page)
@@ -138,11 +140,11 @@ class Tiff(ImageFile):
             return self._through_libtiff()
         if math.prod(segment_size(page)) > max(wanted.max_pixels, MAX_PIXELS):
             raise ImageError("each of its strips or tiles is past the limit of pixels. --max-pixels raises it.")
-        samples = read_samples(page, self.plane, wanted.window or (0, 0, self.width, self.height))
+        nodata = tiff_colors.nodata(self.largest)
+        samples = read_samples(page, self.plane, wanted.window or (0, 0, self.width, self.height), nodata)
         result = tiff_colors.interpret(samples, page, kind, wanted, self.note)
-        marker = self.largest.tags.valueof(_GDAL_NODATA)
-        if isinstance(marker, str) and kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
-            result.nodata = tiff_colors.nodata(marker, result.stored)
+        if kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):  # the others change their numbers
+            result.nodata = nodata
         return result
 
     def _through_libtiff(self) -> Page:

@@ -24,7 +24,7 @@ _COLORS = {
 }
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _INK_SET, _CMYK = 332, 1
-_LUMA_WEIGHTS, _BLACK_AND_WHITE = 529, 532
+_LUMA_WEIGHTS, _BLACK_AND_WHITE, _GDAL_NODATA = 529, 532, 42113
 
 
 def photometric(page: Any, wanted: Wanted) -> PHOTOMETRIC:
@@ -75,8 +75,11 @@ def interpret(samples: Array, page: Any, kind: PHOTOMETRIC, wanted: Wanted, note
     return result
 
 
-def nodata(text: str, dtype: np.dtype[Any]) -> float | None:
+def nodata(page: Any) -> float | None:
     """GDAL's no-data tag as a sample would hold it, or None where no sample can."""
+    text, dtype = page.tags.valueof(_GDAL_NODATA), page.dtype
+    if not isinstance(text, str) or page.bitspersample in range(8):
+        return None
     try:
         value = float(text.replace(",", "."))
     except ValueError:

@@ -14,14 +14,14 @@ from imgconv.core.page import Array
 _READ_AHEAD = 1 << 20
 
 
-def read_samples(page: Any, plane: int, window: Window) -> Array:
+def read_samples(page: Any, plane: int, window: Window, nodata: float | None) -> Array:
     """Height x width x samples. `plane` counts within a stack that lies behind the page's one directory."""
     separate, _, _, _, together = page.shaped
     out = np.empty((separate, window[3], window[2], together), page.dtype)
     if page.is_final:
         _read_rows(page, plane, window, out)
     else:
-        _read_segments(page, plane, window, out)
+        _read_segments(page, plane, window, out, nodata or 0)
     return out.transpose(1, 2, 0, 3).reshape(window[3], window[2], separate * together)
 
 
@@ -50,7 +50,7 @@ def _read_rows(page: Any, plane: int, window: Window, out: Array) -> None:
         out.byteswap(inplace=True)
 
 
-def _read_segments(page: Any, plane: int, window: Window, out: Array) -> None:
+def _read_segments(page: Any, plane: int, window: Window, out: Array, empty: float) -> None:
     left, top, width, height = window
     across, down = segment_size(page)
     deep = page.tiledepth if page.is_tiled else 1
@@ -67,7 +67,7 @@ def _read_segments(page: Any, plane: int, window: Window, out: Array) -> None:
         )
         target = out[band, max(y - top, 0) : y + down - top, max(x - left, 0) : x + across - left]
         if segment is None:  # GDAL leaves out a tile that holds nothing
-            target[...] = page.nodata
+            target[...] = empty
         else:
             source = segment[plane % deep, max(top - y, 0) :, max(left - x, 0) :]
             target[...] = source[: target.shape[0], : target.shape[1]]

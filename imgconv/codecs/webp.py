@@ -1,6 +1,5 @@
-"""WebP. libwebp decodes a still straight into an array, with no pixel limit but ours. Pillow plays an animation."""
+"""WebP. libwebp decodes a still through imagecodecs, and plays an animation through Pillow."""
 
-import io
 import struct
 from typing import Any
 
@@ -19,7 +18,7 @@ _SIDE = 0x3FFF
 class WebP(ImageFile):
     format = "WebP"
     pixel_bytes = 8
-    index = 0
+    index = played = 0
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -47,12 +46,15 @@ class WebP(ImageFile):
     def decode(self, wanted: Wanted) -> Page:
         if not self.frames:
             return Page.of(imagecodecs.webp_decode(self.data))
-        from PIL.WebPImagePlugin import WebPImageFile
+        from PIL import _webp  # Pillow's image class would apply a pixel limit of its own
 
-        self.player = self.player or WebPImageFile(io.BytesIO(self.data))
-        self.player.seek(self.index)
-        self.player.load()
-        return Page.of(np.asarray(self.player))
+        if self.player is None or self.index < self.played:
+            self.player, self.played = _webp.WebPAnimDecoder(self.data), 0
+        while self.played <= self.index:
+            canvas, _ = self.player.get_next()
+            self.played += 1
+        pixels = np.frombuffer(canvas, np.uint8).reshape(self.height, self.width, 4)
+        return Page.of(pixels if self.player.get_info()[-1] == "RGBA" else pixels[..., :3])
 
 
 def _size(first_chunk: bytes, header: bytes) -> tuple[int, int]:

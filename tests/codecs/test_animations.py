@@ -135,9 +135,25 @@ def test_real_gif_colours_are_pillows(path):
     same_as_pillow(path.read_bytes())
 
 
+@pytest.mark.parametrize("channels", [3, 4])
+def test_webp_frames_are_pillows_in_any_order(channels):
+    first, *others = (Image.fromarray(noise(9, 8, channels, seed)) for seed in range(3))
+    data = encoded(first, "webp", save_all=True, append_images=others)
+    same_as_pillow(data)
+    same(pages(data, page_range="2,0,1"), pages(data)[[2, 0, 1]])
+
+
 @pytest.mark.parametrize(
     ("format", "options"),
-    [("webp", {"lossless": True}), ("gif", {"disposal": 2}), ("bmp", {}), ("png", {}), ("avif", {}), ("jpeg", {})],
+    [
+        ("webp", {"lossless": True}),
+        ("webp", {"save_all": True, "append_images": [Image.new("RGB", (16, 16))]}),
+        ("gif", {"disposal": 2}),
+        ("bmp", {}),
+        ("png", {}),
+        ("avif", {}),
+        ("jpeg", {}),
+    ],
 )
 def test_pillows_own_pixel_limit_does_not_apply(monkeypatch, format, options):
     data = encoded(noise(16, 16), format, **options)

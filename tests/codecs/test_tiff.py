@@ -234,9 +234,18 @@ def test_no_data_pixels_are_noted_until_they_are_replaced(dtype, text, value):
 
 
 def test_tile_that_was_left_out_holds_no_data():
-    tiles = iter([np.ones((16, 16), np.int16), None])
-    data = tiff(tiles, shape=(16, 32), dtype="int16", tile=(16, 16), extratags=[(42113, "s", 0, "-9")])
-    assert native(data)[0, 15:17, 0].tolist() == [1, -9]
+    lowest = float(np.finfo(np.float32).min)
+    tiles = iter([np.ones((16, 16), np.float32), None])
+    data = tiff(tiles, shape=(16, 32), dtype="float32", tile=(16, 16), extratags=[(42113, "s", 0, str(lowest))])
+    assert native(data)[0, 15:17, 0].tolist() == [1, lowest]
+
+
+def test_mask_beside_the_picture_is_no_page_but_is_noted():
+    with tifffile.TiffWriter(stream := io.BytesIO()) as writer:
+        writer.write(noise(8, 8), metadata=None)
+        writer.write(np.ones((8, 8), bool), subfiletype=4, photometric="mask", metadata=None)
+    same(pages(stream.getvalue()), [noise(8, 8)])
+    assert "transparency mask" in notes(stream.getvalue())
 
 
 def test_large_file_is_read_from_its_path():
