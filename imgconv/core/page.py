@@ -8,13 +8,6 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-SAFETENSORS_DTYPES = {
-    "bool": "BOOL",
-    "bfloat16": "BF16",
-    **{f"float{bits}": f"F{bits}" for bits in (16, 32, 64)},
-    **{f"int{bits}": f"I{bits}" for bits in (8, 16, 32, 64)},
-    **{f"uint{bits}": f"U{bits}" for bits in (8, 16, 32, 64)},
-}
 _WHITES = {"B": 255.0, "H": 65535.0, "e": 1.0, "f": 1.0, "d": 1.0}
 
 
