@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import BinaryIO
 
 from imgconv.codecs.base import ImageFile
-from imgconv.codecs.strangers import why_not_an_image
+from imgconv.codecs.strangers import recognised
 from imgconv.codecs.table import FORMATS
 from imgconv.core.errors import ImageError
 
@@ -63,7 +63,7 @@ def is_image_file(path: str | os.PathLike[str]) -> bool:
 def _decoder(data: bytes) -> type[ImageFile]:
     if found := _SIGNATURES.match(data, 0, HEAD):
         return _import(found.lastindex)
-    raise ImageError(why_not_an_image(data))
+    raise ImageError(recognised(data) or "it is not an image in any format that imgconv reads.")
 
 
 @cache

@@ -90,10 +90,10 @@ def check_size(file: ImageFile, max_pixels: int, window: Window | None = None) -
     width, height = window[2:] if window else (file.width, file.height)
     if width * height > max_pixels:
         subject = "the part to read is" if window else "it is"
-        parts = ", and --region or --patch reads a part at a time" if file.windowed and not window else ""
-        raise ImageError(
-            f"{subject} {width}x{height}, past the limit of {max_pixels:,} pixels. --max-pixels raises it{parts}."
-        )
+        advice = "In to-npy, --max-pixels raises it"
+        if file.windowed and not window:
+            advice += ", and --region or --patch reads a part at a time"
+        raise ImageError(f"{subject} {width}x{height}, past the limit of {max_pixels:,} pixels. {advice}.")
 
 
 def _holds(pixels: Array, value: float) -> bool:

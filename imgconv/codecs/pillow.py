@@ -70,10 +70,13 @@ class OpenImage(ImageFile):
         self.image = image
         self.width, self.height = image.size
 
-    def decode(self, wanted: Wanted) -> Page:
-        self.image.load()
+    def seek(self, index: int) -> None:
+        self.image.load()  # some metadata comes after the pixels
+        self.width, self.height = self.image.size
         self.orientation = _orientation(self.image)
         self.profile = self.image.info.get("icc_profile")
+
+    def decode(self, wanted: Wanted) -> Page:
         return _page_of_image(self.image, wanted)
 
 

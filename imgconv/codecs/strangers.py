@@ -32,24 +32,24 @@ _STRANGERS = (
     (rb"PK\x03\x04", "it is an archive, not an image. Name it .zip and give it as an input of its own."),
     (rb".{257}ustar", "it is an archive, not an image. Name it .tar and give it as an input of its own."),
 )
-_GZIP = b"\x1f\x8b"
+_GZIP = b"\x1f\x8b\x08"
 _HEAD = 512
 
 
-def why_not_an_image(data: bytes) -> str:
+def recognised(data: bytes) -> str | None:
+    """What a file is and what to do with it, if its first bytes tell."""
     if data.startswith(_GZIP):
-        return _why_not_gzipped(data)
-    causes = (cause for signature, cause in _STRANGERS if re.match(signature, data[:_HEAD], re.DOTALL))
-    return next(causes, "it is not an image in any format that imgconv reads.")
+        return _gzipped(data)
+    return next((cause for signature, cause in _STRANGERS if re.match(signature, data[:_HEAD], re.DOTALL)), None)
 
 
-def _why_not_gzipped(data: bytes) -> str:
+def _gzipped(data: bytes) -> str:
     try:
         inside = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(data, _HEAD)
     except zlib.error:
         inside = b""
     if inside.startswith(b"ustar", 257):
         return "it is an archive, not an image. Name it .tar.gz and give it as an input of its own."
-    if why_not_an_image(inside.removeprefix(_GZIP)) == _NIFTI:
+    if recognised(inside.removeprefix(_GZIP)) == _NIFTI:
         return _NIFTI
     return "it is compressed with gzip. Unpack it with gunzip first."

@@ -139,7 +139,9 @@ class Tiff(ImageFile):
         if _needs_libtiff(page):
             return self._through_libtiff()
         if math.prod(segment_size(page)) > max(wanted.max_pixels, MAX_PIXELS):
-            raise ImageError("each of its strips or tiles is past the limit of pixels. --max-pixels raises it.")
+            raise ImageError(
+                "each of its strips or tiles is past the limit of pixels. In to-npy, --max-pixels raises it."
+            )
         nodata = tiff_colors.nodata(self.largest)
         samples = read_samples(page, self.plane, wanted.window or (0, 0, self.width, self.height), nodata)
         result = tiff_colors.interpret(samples, page, kind, wanted, self.note)

@@ -15,6 +15,7 @@ from imgconv import ImgconvError, Recipe, load
 from imgconv.codecs.base import Wanted
 from imgconv.codecs.images import open_image
 from imgconv.codecs.pages import page_size, read_page
+from imgconv.codecs.pillow import OpenImage
 from imgconv.core.errors import ImageError
 
 BANDS = noise(75, 53, 5, dtype=np.uint16)
@@ -65,6 +66,7 @@ def test_window_is_in_upright_coordinates(format, orientation):
     exif[274] = orientation
     data = encoded(noise(30, 20), format, exif=exif)
     same(window(data, (3, 5, 11, 7)), native(data)[5:12, 3:14])
+    assert page_size(OpenImage(Image.open(io.BytesIO(data))), 0, Wanted()) == native(data).shape[1::-1]
 
 
 def test_window_reads_no_other_tile():
