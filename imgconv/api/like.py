@@ -99,7 +99,7 @@ def _belongs(path: Path, document: Any) -> bool:
 
 def _of_manifest(manifest: Manifest, origin: object, *files: str) -> Like:
     if manifest.recipe is None:
-        raise ImgconvError(f"{origin} was not made from images, so it has no recipe. Give it to --classes.")
+        raise ImgconvError(f"{origin} was not made from images, so it has no recipe. `to-npy --classes` takes it.")
     return Like(manifest.recipe, manifest.classes, files, box_classes=manifest.box_classes)
 
 

@@ -174,7 +174,7 @@ class Fields:
     )
     level: Count = value(LARGE, "N", _from_zero, "Read this level of a pyramid. Default: 0, the largest.")
 
-    no_orient: InitVar[Any] = None
+    no_orient: InitVar[bool | None] = None
 
 
 FLAGS: dict[str, Flag] = {field.name: field.metadata["flag"] for field in fields(Fields)}

@@ -58,7 +58,7 @@ def test_hugging_face_config_in_old_or_new_spelling_gives_its_recipe(config, rec
         ({"image_processor_type": "ViTImageProcessor", "do_thumbnail": True}, "do_thumbnail"),
         ({"image_processor_type": "Gemma3ImageProcessor", "do_pan_and_scan": True}, "do_pan_and_scan"),
         ({"image_processor_type": "ViTImageProcessor", "auto_map": {"AutoImageProcessor": "a.B"}}, "auto_map"),
-        ({"image_processor_type": "ViTImageProcessor", "size": "large"}, "invalid setting"),
+        ({"image_processor_type": "ViTImageProcessor", "size": "large"}, "size must hold numbers"),
         ({"pretrained_cfg": {"interpolation": "hamming"}}, "hamming"),
         ({"preprocess_cfg": {"resize_mode": "tile"}}, "tile"),
         ({"hidden_size": 768}, "neither"),

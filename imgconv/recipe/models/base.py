@@ -1,6 +1,8 @@
 """What the reader of one library's configs provides."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 Config = dict[str, Any]
@@ -32,6 +34,15 @@ class Library(NamedTuple):
     recognises: Callable[[Config], bool]
     translate: Callable[[Config, Context], Translation]
     has_backends: bool = False
+
+
+def check_numbers(config: Config, keys: Iterable[str]) -> None:
+    """Each of these settings that the config has must be a number, or a list or dict of them."""
+    for key in keys:
+        value = config.get(key)
+        parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value]
+        if not all(part is None or (isinstance(part, Real) and math.isfinite(part)) for part in parts):
+            raise ValueError(f"{key} must hold numbers, but it is {value!r:.60}")
 
 
 def width_and_height(size: Any) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from imgconv.recipe.models import scalings
 from imgconv.recipe.models.base import Config, Fields, Lacking
 from imgconv.recipe.presets import CLIP, HALVES, IMAGENET
 
-_BILINEAR, _BICUBIC = 2, 3
+_LANCZOS, _BILINEAR, _BICUBIC = 1, 2, 3
 CROP, PAD, NORMALIZE = "do_center_crop", "do_pad", "do_normalize"
 
 
@@ -59,7 +59,8 @@ def _pad_always(config: Config) -> Fields:
 
 
 def _in_floats(config: Config) -> Fields:
-    return {"float_resize": bool(config["do_resize"]), "arithmetic": "multiply"}
+    """It rescales before it resizes."""
+    return {"float_resize": bool(config["do_resize"] and config["do_rescale"]), "arithmetic": "multiply"}
 
 
 def _one_view(config: Config) -> Fields:
@@ -87,6 +88,11 @@ FAMILIES = (
     Family("Beit", "beit data2vec-vision", _defaults(_BICUBIC, 224, HALVES, crop_size=224), (PAD,)),
     Family("Bit", "bit dinov2 focalnet hiera pixio", _CLIP),
     Family("Blip", "blip blip-2 instructblip", _defaults(_BICUBIC, 384, CLIP)),
+    Family(
+        "Chameleon",
+        "chameleon",
+        _defaults(_LANCZOS, 512, {"mean": 1, "std": 1}, **_CROPPED | {"crop_size": 512}, rescale_factor=0.0078),
+    ),
     Family("ChineseCLIP", "chinese_clip", _CLIP),
     Family(
         "CLIP",
@@ -98,7 +104,7 @@ FAMILIES = (
     Family(
         "ConvNext",
         "convnext convnextv2 cvt regnet resnet",
-        _defaults(_BICUBIC, 384, HALVES, **_SHORTER, crop_pct=0.875),
+        _defaults(_BICUBIC, 384, HALVES, **_SHORTER),
         (PAD,),
         scalings.convnext,
     ),
@@ -192,6 +198,7 @@ FAMILIES = (
         scaling=scalings.sam,
     ),
     Family("Sam2", "sam2 sam2_video edgetam", _defaults(_BILINEAR, 1024, IMAGENET), backends=_TORCH_ONLY),
+    Family("Sam3", "sam3 sam3_tracker sam3_video", _defaults(_BILINEAR, 1008, HALVES), backends=_TORCH_ONLY),
     Family("Segformer", "segformer upernet", _defaults(_BILINEAR, 512, IMAGENET), (CROP, PAD)),
     Family("Siglip", "siglip colpali gemma3n paligemma", _defaults(_BICUBIC, (224, 224), HALVES, **_SHORTER)),
     Family("Vilt", "vilt", _defaults(_BICUBIC, 384, HALVES, **_SHORTER, size_divisor=32), (CROP, PAD), scalings.vilt),

@@ -53,7 +53,9 @@ def clip(config: Config) -> Fields:
 def convnext(config: Config) -> Fields:
     """It crops below 384, and stretches from there up."""
     side = _size(config)["shortest_edge"]
-    return {"shorter": int(side / config["crop_pct"]), "size": (side, side)} if side < 384 else {"resize": (side, side)}
+    if side >= 384:
+        return {"resize": (side, side)}
+    return {"shorter": int(side / (config.get("crop_pct") or 0.875)), "size": (side, side)}
 
 
 def levit(config: Config) -> Fields:

@@ -2,7 +2,16 @@
 
 import math
 
-from imgconv.recipe.models.base import Config, Context, Fields, Lacking, Library, Translation, width_and_height
+from imgconv.recipe.models.base import (
+    Config,
+    Context,
+    Fields,
+    Lacking,
+    Library,
+    Translation,
+    check_numbers,
+    width_and_height,
+)
 from imgconv.recipe.presets import IMAGENET
 
 _DEFAULTS = {"input_size": (3, 224, 224), "interpolation": "bicubic", "crop_pct": 0.875, "crop_mode": "center"}
@@ -16,6 +25,7 @@ def _recognises(document: Config) -> bool:
 def _translate(document: Config, context: Context) -> Translation:
     given = document.get("pretrained_cfg", document)  # old configs, and data configs, are flat
     config: Config = _DEFAULTS | IMAGENET | {key: value for key, value in given.items() if value}
+    check_numbers(config, ("input_size", "crop_pct", "mean", "std"))
     channels, size = _input(config, document.get("model_args") or {})
     if config["interpolation"] not in _FILTERS:
         raise Lacking(f"interpolation {config['interpolation']!r}")

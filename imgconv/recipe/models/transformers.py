@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from imgconv.core.errors import listed
-from imgconv.recipe.models.base import Config, Context, Fields, Lacking, Library, Translation
+from imgconv.recipe.models.base import Config, Context, Fields, Lacking, Library, Translation, check_numbers
 from imgconv.recipe.models.families import CROP, FAMILIES, NORMALIZE, PAD, Family
 from imgconv.recipe.models.scalings import box, covers
 
@@ -24,7 +24,7 @@ _KNOWN_STEPS = _USUAL_STEPS | {PAD, "do_flip_channel_order", "do_convert_annotat
 # Their meaning differs from class to class.
 _OWN_KEYS = {"max_size", "size_divisor", "keep_aspect_ratio", "use_square_size", "include_top", "patch_size"}
 # A null turns a step off. For these, which a step needs, it stands for the class's own value.
-_OPERANDS = {"size", "crop_size", "resample", "rescale_factor", "image_mean", "image_std", "max_size"}
+_OPERANDS = ("size", "crop_size", "resample", "rescale_factor", "image_mean", "image_std", "max_size", "patch_size")
 
 
 def _recognises(document: Config) -> bool:
@@ -37,6 +37,7 @@ def _translate(document: Config, context: Context) -> Translation:
     given = {key: value for key, value in given.items() if value is not None or key not in _OPERANDS}
     family, notes = _family(given, context)
     _check_steps(given, _KNOWN_STEPS)
+    check_numbers(given, (*_OPERANDS, "pad_size", "crop_pct", "size_divisor", "min_pixels", "max_pixels"))
     backend = context.backend if context.backend in family.backends else family.backends[0]
     config = _DEFAULTS | family.defaults | given | {new: given[old] for old, new in family.renamed if old in given}
     shared = config | {step.removeprefix(f"{backend}:"): False for step in family.ignores}
