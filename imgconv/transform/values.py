@@ -33,6 +33,9 @@ class Values:
         self.steps = self._linear_steps(stored, channels)
         self.bias = per_channel("--bias", recipe.bias, channels, self.work) if isinstance(recipe.bias, tuple) else None
         self.always = self._standing_losses(stored)
+        # Floats with no white are measurements, such as a CT's, and often whole numbers that a narrower type holds.
+        may_fit = stored.kind == "f" and white is None and (not levels or self.dtype == np.float32)
+        self.checks_depth = may_fit and self.always.pop("depth", 0)
         self.checks_finite = stored.kind == "f"
         self.keeps_numbers = not (self.steps or levels or recipe.bias or recipe.quantize)
         self.table: Array | None = None
@@ -47,6 +50,8 @@ class Values:
         """Rows x width x channels in; out come the output's numbers, contiguous in the layout's order."""
         if self.always:
             losses.update(self.always)
+        if self.checks_depth and not _fits(pixels, self.dtype):
+            losses["depth"] = 1
         last = layouts.is_channels_last(self.recipe.layout)
         if last and self.keeps_numbers and pixels.dtype == self.dtype and not self.checks_finite:
             return np.ascontiguousarray(pixels)
@@ -147,6 +152,11 @@ def _count(losses: dict[str, int], kind: str, where: Array) -> int:
     if count:
         losses[kind] = losses.get(kind, 0) + count
     return count
+
+
+def _fits(pixels: Array, dtype: np.dtype[Any]) -> bool:
+    with np.errstate(all="ignore"):
+        return np.array_equal(pixels.astype(dtype).astype(pixels.dtype), pixels, equal_nan=True)
 
 
 def _rounded(values: Array, halves: str) -> Array:

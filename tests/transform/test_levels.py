@@ -92,3 +92,12 @@ def test_floats_outside_black_and_white_are_noted(value, noted):
     losses = {}
     Transform(Recipe(size=9, filter="lanczos")).sample([Page.of(np.float32([[0, 0, 1, value]]))], losses)
     assert ("outside" in losses) == noted
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype", "noted"), [(-1024, "int16", False), (-1024, "float32", False), (0.1, "float32", True)]
+)
+def test_measurements_lose_depth_only_if_a_value_changes(value, dtype, noted):
+    losses = {}
+    Transform(Recipe(dtype=dtype)).sample([replace(Page.of(np.float64([[value]])), white=None)], losses)
+    assert ("depth" in losses) == noted
