@@ -13,6 +13,7 @@ from imgconv.core.page import Page
 _CODESTREAM = b"\xff\x4f\xff\x51"
 _BY_NUMBER = 1
 _CMYK, _SRGB, _GRAY = 12, 16, 17
+_UNCONVERTED = (1, 3, 4, 9, 11, 13, 14, 19, 22, 23, 24)  # Lab, CMY and the kinds of YCC but sYCC
 _COLOR, _OPACITY, _PREMULTIPLIED = 0, 1, 2
 
 
@@ -62,6 +63,8 @@ class Jpeg2000(ImageFile):
             self.mode = self.mode or "CMYK"
 
     def decode(self, wanted: Wanted) -> Page:
+        if self.space in _UNCONVERTED and not (wanted.every_channel or self.subsampled):
+            raise ImageError("its colours are not RGB, grey or CMYK. --color native gives them as they are stored.")
         if self.bits <= 8 and (self.subsampled or (wanted.indices and self.mode == "palette")):
             from imgconv.codecs.pillow import PillowJpeg2000
 

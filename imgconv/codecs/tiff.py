@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, PHOTOMETRIC
+from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG
 
 from imgconv.codecs import orientation, tiff_colors
 from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted
@@ -125,8 +125,7 @@ class Tiff(ImageFile):
     def _show(self, page: Any) -> None:
         if page.dtype is None or page.dtype.kind not in "buif":
             raise ImageError("it holds complex numbers, or samples of mixed sizes.")
-        if page.photometric == PHOTOMETRIC.YCBCR and page.samplesperpixel == 1:  # luma alone
-            page.photometric, page.subsampling = PHOTOMETRIC.MINISBLACK, None
+        _correct_tags(page)
         self.page = page
         self.width, self.height = int(page.imagewidth), int(page.imagelength)
         self.pixel_bytes = 2 * max(3, page.samplesperpixel) * page.dtype.itemsize
@@ -187,6 +186,16 @@ class Tiff(ImageFile):
     def close(self) -> None:
         self.file.close()
         self.stream.close()
+
+
+def _correct_tags(page: Any) -> None:
+    """Where tifffile would take a tag at its word, and then misread or refuse the samples."""
+    if page.photometric == PHOTOMETRIC.YCBCR and page.samplesperpixel == 1:  # luma alone
+        page.photometric = PHOTOMETRIC.MINISBLACK
+    if page.photometric != PHOTOMETRIC.YCBCR:
+        page.subsampling = None
+    if page.planarconfig == PLANARCONFIG.SEPARATE:
+        page.is_jfif = True  # else libjpeg is told that each grey plane is RGB
 
 
 def _needs_libtiff(page: Any) -> bool:

@@ -101,6 +101,11 @@ def test_jpeg2000_band_that_is_not_alpha_does_not_weight_a_resize():
     assert native(data, size=2)[0, 0].tolist() == [62, 125, 187, 0]
 
 
+def test_jpeg2000_in_lab_is_not_taken_for_rgb():
+    with pytest.raises(ImgconvError, match="not RGB"):
+        load(jp2(noise(8, 8), color=b"\1\0\0\0\0\0\x0e"))
+
+
 def test_jpeg2000_profile_is_applied_only_when_asked():
     pixels, profile = noise(8, 8), bytes(imagecodecs.cms_profile("adobergb"))
     data = jp2(pixels, color=b"\2\0\0" + profile)

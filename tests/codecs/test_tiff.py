@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -103,6 +104,15 @@ def test_level_picks_a_size_of_the_pyramid(kind):
         native(data, level=3)
 
 
+def test_level_of_a_slide_passes_over_its_thumbnail():
+    with tifffile.TiffWriter(stream := io.BytesIO()) as writer:
+        options = {"description": "Aperio Image Library", "metadata": None}
+        writer.write(noise(128, 128), tile=(16, 16), **options)
+        writer.write(noise(20, 20), **options)
+        writer.write(noise(32, 32), tile=(16, 16), **options)
+    same(native(stream.getvalue(), level=1), noise(32, 32))
+
+
 @pytest.mark.parametrize("format", ["tiff", "png"])
 def test_level_of_a_plain_image_is_refused(format):
     with pytest.raises(ImgconvError, match="no pyramid"):
@@ -175,6 +185,19 @@ def test_ycbcr_becomes_rgb_however_it_is_stored(planar, compression):
     np.testing.assert_allclose(native(data), np.full((16, 16, 3), ORANGE), atol=2)
 
 
+def test_subsampled_ycbcr_shares_its_chroma():
+    """Each 2 x 2 block is stored as four lumas, then its Cb and Cr."""
+    luma, *chroma = ORANGE_YCBCR
+    stored = np.resize(np.uint8([luma] * 4 + chroma), (4, 4, 3))
+    data = retagged(tiff(stored, photometric="ycbcr"), YCbCrSubSampling=(2, 2), StripByteCounts=24)
+    np.testing.assert_allclose(native(data), np.full((4, 4, 3), ORANGE), atol=2)
+
+
+def test_ycbcr_keeps_its_alpha():
+    data = tiff(np.full((4, 4, 4), [*ORANGE_YCBCR, 9], np.uint8), extratags=[(530, "H", 2, (1, 1))])
+    np.testing.assert_allclose(native(retagged(data, PhotometricInterpretation=6))[0, 0], [*ORANGE, 9], atol=1)
+
+
 def test_deep_ycbcr_becomes_rgb():
     pixels = np.full((4, 4, 3), ORANGE_YCBCR, np.uint16) << 8
     data = tiff(pixels, photometric="ycbcr", subsampling=(1, 1), metadata=None)
@@ -188,6 +211,16 @@ def test_ycbcr_is_turned_once(orientation):
     tag = [(274, "H", 1, orientation)]
     data = tiff(np.dstack([gray, *[np.full_like(gray, 128)] * 2]), photometric="ycbcr", extratags=tag)
     same(native(data)[..., :1], native(tiff(gray, extratags=tag)))
+
+
+def test_libtiffs_planar_jpeg_is_read():
+    planes = np.full((16, 16, 3), ORANGE, np.uint8).transpose(2, 0, 1).copy()
+    data = imagecodecs.tiff_encode(planes, photometric="rgb", planarconfig="separate", compression="jpeg")
+    np.testing.assert_allclose(native(bytes(data))[0, 0], ORANGE, atol=1)
+
+
+def test_subsampling_tag_means_nothing_in_rgb():
+    same(native(tiff(noise(4, 4), extratags=[(530, "H", 2, (2, 2))])), noise(4, 4))
 
 
 def test_grey_jpeg_tagged_as_ycbcr_is_grey():
