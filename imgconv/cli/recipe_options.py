@@ -1,12 +1,10 @@
 """The flags of a recipe, made from its fields."""
 
-from itertools import groupby
-
 import click
 
 from imgconv.cli.options import Decorator, group, path, section, value, word
 from imgconv.core import choices
-from imgconv.recipe.fields import COMMON, FLAGS
+from imgconv.recipe.fields import COMMON, FLAGS, HEADINGS
 from imgconv.recipe.flag import flag_name
 from imgconv.recipe.presets import PRESETS
 
@@ -36,5 +34,5 @@ recipe = group(
         backend,
         word("--preset", tuple(PRESETS), "A framework's recipe: {}. Other flags override it."),
     ),
-    *(section(heading, *map(_option, names)) for heading, names in groupby(FLAGS, lambda name: FLAGS[name].heading)),
+    *(section(heading, *(_option(name) for name in FLAGS if FLAGS[name].heading == heading)) for heading in HEADINGS),
 )

@@ -46,3 +46,10 @@ def test_printed_flags_spell_the_preset_out(cli, name):
     cli(f"to-npy a.png --preset {name} -o preset.npy")
     same(np.load("flags.npy"), np.load("preset.npy"))
     assert name in cli("presets").out and cli("presets --json").json[name]["flags"]
+
+
+def test_flags_keep_their_order():
+    assert (
+        " ".join(Recipe.preset("datavec", shorter=9).flags())
+        == "--color bgr --shorter 9 --size 224 --filter cv-linear --range 0:255"
+    )
