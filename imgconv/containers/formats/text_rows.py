@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from imgconv.containers.numerals import NotNumbers, is_number, numbers
-from imgconv.core.errors import listed
+from imgconv.core.errors import counted, listed
 from imgconv.core.page import Array
 
 _LINE = re.compile(r"[^\r\n]+")
@@ -22,18 +22,22 @@ def read_rows(text: str, flat: bool) -> tuple[Array, list[str]]:
     titles, body = _split_titles(text)
     first = next(_lines(body))[0]
     separator = next((mark for mark in _SEPARATORS if mark in first.strip()), None)
-    if separator and _numbers_columns(_cells(first, separator), body, has_corner=first.startswith(separator)):
+    if separator and _numbers_columns(body, separator):
         titles, body = [*titles, first], body[body.index(first) + len(first) :]
+    margin = _margin(_cells(next(_lines(body))[0], separator))
     decimal_comma = _has_decimal_commas(body, separator)
     widths: list[int] = []
 
     def cells() -> Iterator[str]:
         for line in _lines(body):
             row = _cells(line[0], separator)
+            if any(row[:margin]):
+                raise NotNumbers("a value is missing at the start of its first row")
+            row = row[margin:]
             widths.append(len(row))
             if len(row) != widths[0] and not flat:
                 raise NotNumbers(
-                    f"row {len(widths):,} has {len(row):,} values, but the first has {widths[0]:,}. "
+                    f"row {len(widths):,} has {counted(len(row), 'value')}, but the first has {widths[0]:,}. "
                     "If they are one run of numbers, give its --shape"
                 )
             yield from (cell.replace(",", ".") for cell in row) if decimal_comma else row
@@ -59,24 +63,32 @@ def _split_titles(text: str) -> tuple[list[str], str]:
     """A title starts with a word and is at least half words. A row with one bad value is an error, not a title."""
     titles: list[str] = []
     for line in islice(_lines(text), _MOST_TITLES):
-        numeric = [is_number(cell) for cell in _CELL.findall(line[0][:1000])] or [True]
-        if numeric[0] or 2 * sum(numeric) > len(numeric):
+        cells = _CELL.findall(line[0].lstrip(_SEPARATORS + " ")[:1000])
+        count = sum(map(is_number, cells))
+        if 2 * count > len(cells) or (count and (is_number(cells[0]) or not cells[0][0].isalpha())):
             return titles, text[line.start() :]
         titles.append(line[0])
     raise NotNumbers(f"it starts with {text.strip()[:40]!r}, not with rows of numbers")
 
 
-def _numbers_columns(row: list[str], body: str, has_corner: bool) -> bool:
+def _margin(row: list[str]) -> int:
+    """How many empty columns a spreadsheet has before its first."""
+    return next((column for column, cell in enumerate(row) if cell), 0)
+
+
+def _numbers_columns(body: str, separator: str) -> bool:
     """pandas heads unnamed columns 0, 1, 2. That is told from values by an empty corner, or by decimals below."""
-    rows = [line[0] for line in islice(_lines(body), 2)]
-    if len(rows) < 2 or row != [str(column) for column in range(len(row))]:
+    first, *below = (_cells(line[0], separator) for line in islice(_lines(body), 2))
+    margin = _margin(first)
+    if not below or first[margin:] != [str(column) for column in range(len(first) - margin)]:
         return False
-    return (has_corner and rows[1][:1] != rows[0][:1]) or all("." in cell for cell in _CELL.findall(rows[1]))
+    return margin > _margin(below[0]) or all("." in cell for cell in below[0][margin:])
 
 
 def _numbers_rows(table: Array, heading: str, separator: str) -> bool:
     """pandas and R put each row's number first, under an empty heading."""
-    has_corner = heading.removeprefix('""').startswith(separator) and len(_cells(heading, separator)) < table.shape[1]
+    names = _cells(heading, separator)
+    has_corner = _margin(names) == 1 and len(names) == table.shape[1]
     return has_corner and table[0, 0] in (0, 1) and bool((np.diff(table[:, 0]) == 1).all())
 
 
@@ -94,7 +106,7 @@ def _cells(line: str, separator: str | None) -> list[str]:
     row = [part.strip() for part in parts]
     while row and not row[-1]:  # printf("%f,") ends each row with one
         row.pop()
-    return row[next(at for at, cell in enumerate([*row, "end"]) if cell) :]
+    return row
 
 
 def _has_decimal_commas(body: str, separator: str | None) -> bool:

@@ -1,7 +1,8 @@
 """The tensors among the inert records of a PyTorch file's pickle. The names are those of `torch/_utils.py`."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,13 +10,14 @@ from imgconv.containers import strides
 from imgconv.containers.pickles import MAX_STEPS, Name, Outside, Record, TooLong
 from imgconv.containers.storage import File
 from imgconv.containers.tensor import Tensor, checked_shape, stored_dtype
-from imgconv.core.errors import ImgconvError, listed
+from imgconv.core.errors import ImgconvError
 
 MAX_TENSORS = 100_000
-MAX_DEPTH = 64
+MAX_DEPTH = 100
 MAX_REPEATED = 1 << 28
 """How many more values than it has bytes a file's tensors may have, through `expand` and shared storages."""
-_MAX_KEY = 200
+_MAX_KEY, _MAX_NAME = 200, 1000
+_MOST_SKIPPED = 3
 
 _STORAGE_TYPES = {
     "Double": "float64",
@@ -73,61 +75,74 @@ class Storage(NamedTuple):
 def find_tensors(saved: Any, storages: Storages, file: File) -> list[Tensor]:
     """Each is named by the keys that lead to it, joined with `/`."""
     tensors: list[Tensor] = []
-    skipped: dict[str, None] = {}
+    skipped: list[str] = []
     for keys, record in _records(saved):
         if len(tensors) >= MAX_TENSORS:
             raise ImgconvError(f"{file.origin} holds more than {MAX_TENSORS:,} tensors. Save fewer in a file.")
-        name = "/".join(key for key in keys if key not in _MODULE_PARTS) or file.stem
         if _rebuilder(record):
-            tensors.append(_tensor(_unwrapped(record), storages, file.origin, name))
-        elif record.maker and record.maker.module.startswith("numpy") and record.maker.name != "scalar":
-            skipped[name] = None
+            tensors.append(_tensor(_unwrapped(record), storages, file.origin, _name(keys) or file.stem))
+        elif record.maker and record.maker.name in ("_reconstruct", "_frombuffer") and len(skipped) < _MOST_SKIPPED:
+            skipped.append(_name(keys))
     if sum(tensor.size for tensor in tensors if not tensor.problem) > 64 * file.size + MAX_REPEATED:
         raise ImgconvError(
             f"{file.origin} repeats its {file.size:,} bytes into too many values. Save its tensors before `expand`."
         )
     if tensors and skipped:
-        tensors[0] = tensors[0].noted(f"{listed(list(skipped))}: NumPy objects in a pickle are not read")
+        tensors[0] = tensors[0].noted(f"NumPy arrays in a pickle are not read, such as {', '.join(skipped)}")
     return tensors
 
 
 def _records(saved: Any) -> Iterator[tuple[tuple[str, ...], Record]]:
-    """Every tensor and NumPy object with its keys, in the file's order.
+    """Every tensor and NumPy object, with its keys, in the file's order."""
+    entered: set[int] = set()
+    steps = itertools.count()
 
-    Whatever holds them is entered only once: a few bytes can nest a list in itself, or a million times in another.
-    """
-    entered, steps = set(), 0
-    pending: list[tuple[tuple[str, ...], Iterator[tuple[Any, Any]]]] = [((), iter([(None, saved)]))]
-    while pending:
-        above, children = pending[-1]
-        for key, value in children:
-            if (steps := steps + 1) > MAX_STEPS:
-                raise TooLong
-            if not isinstance(value, Record | tuple):
-                continue
-            keys = above if key is None else (*above, _spelt(key))
-            if isinstance(value, Record) and value.maker and (_rebuilder(value) or value.maker.module[:5] == "numpy"):
-                yield keys, value
-            elif id(value) not in entered:
-                if len(pending) > 4 * MAX_DEPTH or len(keys) > MAX_DEPTH:
+    def walk(value: Any, keys: tuple[str, ...], depth: int) -> Iterator[tuple[tuple[str, ...], Record]]:
+        if depth > MAX_DEPTH:
+            raise TooLong
+        if _rebuilder(value) or _is_numpy(value):
+            yield keys, value
+        elif id(value) not in entered:
+            entered.add(id(value))
+            for key, child in _children(value):
+                if next(steps) > MAX_STEPS:  # a few bytes can put one list in another a billion times
                     raise TooLong
-                entered.add(id(value))
-                pending.append((keys, _children(value)))
-                break
-        else:
-            pending.pop()
+                if isinstance(child, Record | tuple):
+                    yield from walk(child, keys if key is None else (*keys, _spelt(key)), depth + 1)
+            # A list or dict is given under each of its names. Objects refer to each other, so one name must do.
+            if isinstance(value, tuple) or value.items:
+                entered.remove(id(value))
+
+    return walk(saved, (), 0) if isinstance(saved, Record | tuple) else iter(())
 
 
-def _children(value: Record | tuple[Any, ...]) -> Iterator[tuple[Any, Any]]:
+def _children(value: Record | tuple[Any, ...]) -> Iterable[tuple[Any, Any]]:
     """An object's own class is never consulted: it has its items, or else its attributes."""
-    if isinstance(value, tuple):
-        return enumerate(value)
-    if value.items:
-        return iter(value.items)
     match value:
+        case tuple():
+            return enumerate(value)
+        case Record(items=[_, *_]):
+            return value.items
+        case Record(maker=Name(module="torch.return_types"), arguments=(tuple(fields), *_)):
+            return enumerate(fields)
         case Record(maker=Name(name="OrderedDict"), arguments=(Record(items=pairs),)):  # Python 2: a list of pairs
-            return ((pair.items[0][1], pair.items[1][1]) for _, pair in pairs if len(getattr(pair, "items", ())) == 2)
-    return iter([(None, value.state)])
+            return map(_pair, pairs)
+    return [(None, value.state)]
+
+
+def _pair(item: tuple[Any, Any]) -> tuple[Any, Any]:
+    match item:
+        case (_, Record(items=[(_, key), (_, value)])):
+            return key, value
+    return item
+
+
+def _is_numpy(value: Any) -> bool:
+    return isinstance(value, Record) and value.maker is not None and value.maker.module.startswith("numpy")
+
+
+def _name(keys: tuple[str, ...]) -> str:
+    return "/".join(key for key in keys if key not in _MODULE_PARTS)[-_MAX_NAME:]
 
 
 def _spelt(key: Any) -> str:
