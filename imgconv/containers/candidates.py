@@ -119,6 +119,6 @@ def _is_sensible(numbers: Array, name: str) -> bool:
 
 
 def _ranks(values: Flat, sample: Array) -> Flat:
-    """Each value's place among the sample's. That puts all types on one scale, and tames NaN and outliers."""
+    """Each value's place among the sample's, from 0 to 1. That puts all types on one scale, and tames NaN and outliers."""
     marks = np.sort(sample)[:: max(1, len(sample) // 1024)]
-    return lambda start, stop: np.searchsorted(marks, _as_floats(values(start, stop))).astype(np.float32)
+    return lambda start, stop: np.searchsorted(marks, _as_floats(values(start, stop))).astype(np.float32) / len(marks)

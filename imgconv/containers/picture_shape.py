@@ -13,10 +13,11 @@ from imgconv.containers.tensor import Flat
 from imgconv.core.page import Array
 
 _MIN_SIDE, _MAX_SIDE = 8, 32_768
+_LEAST_SEAM = 0.06
 _MAX_PLANES = 200_000
 _STRETCHES, _STRETCH = 8, 8_000
-_ASIDE = 3
-"""How many pixels to either side of the one below a pixel is compared with."""
+_ASIDE = 4
+"""How far to either side of the pixel below a pixel is also compared."""
 
 
 class Raster(NamedTuple):
@@ -38,7 +39,7 @@ class Raster(NamedTuple):
 
 
 def find_raster(values: Flat, count: int) -> Raster | None:
-    """The likeliest rows for `count` finite values. None where no width fits, or all values are alike."""
+    """The likeliest rows for `count` values in 0..1. None where no width fits, or all values are alike."""
     channels = _interleaved(values, count)
     pixels = count // channels
     widths = [
@@ -54,15 +55,17 @@ def find_raster(values: Flat, count: int) -> Raster | None:
     def gap(distance: int) -> float:
         return float(np.abs(run[:, distance : distance + length] - run[:, :length]).mean())
 
-    def clarity(width: int) -> float:
-        aside = min(gap(width - _ASIDE), gap(width + _ASIDE))
+    def clarity(width: int, shift: int = _ASIDE - 1) -> float:
+        aside = min(gap(width - shift), gap(width + shift))
         return 1 - gap(width) / aside if aside else 0.0
 
     spread = float(np.abs(run - np.median(run)).mean()) * math.sqrt(2)
     if not spread:
         return None
     width = max(widths, key=clarity)
-    return Raster(values, pixels // width, width, channels, (gap(1) + gap(width)) / 2 / spread, clarity(width))
+    # Wider values that are read as narrower ones repeat every two or four, which an odd shift alone would reward.
+    clear = min(clarity(width), clarity(width, _ASIDE))
+    return Raster(values, pixels // width, width, channels, (gap(1) + gap(width)) / 2 / spread, clear)
 
 
 def _divisors(number: int) -> list[int]:
@@ -89,7 +92,7 @@ def _interleaved(values: Flat, count: int) -> int:
         return 4
     # In a picture with little colour, red is nearer to green than to the next red. But one step in three stands out.
     turns = [steps[0][turn::3].mean() for turn in range(3)]
-    if count % 3 == 0 and (gaps[2] < min(gaps[:2]) or max(turns) > 1.25 * min(turns)):
+    if count % 3 == 0 and (gaps[2] < min(gaps[:2]) or max(turns) > 1.4 * min(turns)):
         return 3
     return 1
 
@@ -139,15 +142,16 @@ def _cosine(a: Array, b: Array) -> float:
 
 def _are_seams(rows: Raster, height: int) -> bool:
     """Whether the picture breaks off after every `height` rows."""
-    seams = range(height, rows.total, height)[:24]
-    return sum(_is_seam(rows.at(seam - 2, 4), rows.channels) for seam in seams) > 0.6 * len(seams)
+    seams = range(height, rows.total, height)[:23]  # an odd count, so that every second one is less than half
+    return 2 * sum(_is_seam(rows.at(seam - 4, 8), rows.channels) for seam in seams) >= len(seams)
 
 
 def _is_seam(lines: Array, channels: int) -> bool:
-    """Of four rows, the middle two are far apart, or somewhat apart and share none of their detail."""
-    above, across, below = np.abs(np.diff(lines, axis=0)).mean(axis=1)
-    if across > 3 * max(above, below):
-        return True
+    """Of eight rows, the middle two are far apart, or somewhat apart and share none of their detail."""
+    steps = np.abs(np.diff(lines, axis=0)).mean(axis=1)
+    across, elsewhere = steps[3], np.delete(steps, 3).max()
+    if across < _LEAST_SEAM:
+        return False
     slopes = np.sign(lines[:, 2 * channels :] - lines[:, : -2 * channels])
-    upper, middle, lower = (_cosine(slopes[row], slopes[row + 1]) for row in range(3))
-    return bool(across > 1.15 * max(above, below) and middle < (upper + lower) / 4)
+    upper, middle, lower = (_cosine(slopes[row], slopes[row + 1]) for row in (2, 3, 4))
+    return bool(across > 2.5 * elsewhere or (across > 1.1 * elsewhere and middle < (upper + lower) / 4))

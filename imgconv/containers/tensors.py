@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from imgconv.codecs import strangers
 from imgconv.codecs.images import looks_like_image
 from imgconv.containers.base import Container, Rank
 from imgconv.containers.buffer import Buffer
@@ -98,8 +99,7 @@ def read_arrays(file: File, buffer: Buffer, description: Description) -> list[Te
     try:
         arrays = container.read(file, buffer)
     except NeedsShape as error:
-        named = container_for(file.origin)
-        raise NeedsShape(file, error.buffer, (*notes, *(named.advice if named else ()))) from None
+        raise NeedsShape(file, error.buffer, (*notes, *_advice(file))) from None
     if buffer.pixel_format and container is not CAMERA:
         notes = (*notes, f"{file.origin} says what it holds, so --pixel-format does not apply to it")
     roles = [array.name if container.holds_many else role for array in arrays]
@@ -139,6 +139,14 @@ def _refuse_stranger(file: File) -> None:
         raise ImgconvError(
             f"{file.origin} has no {named.suffixes[0]} header. If it is bare numbers, give --shape and --dtype."
         )
+
+
+def _advice(file: File) -> tuple[str, ...]:
+    """For bytes that nothing describes, but whose start or name hints at a format."""
+    if cause := strangers.recognised(file.head):
+        return (f"by its first bytes, {cause.rstrip('.')}",)
+    named = container_for(file.origin)
+    return named.advice if named else ()
 
 
 def _with_companions(path: Location, arrays: list[Tensor]) -> list[Tensor]:

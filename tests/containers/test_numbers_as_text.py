@@ -86,6 +86,7 @@ def test_type_and_shape_follow_the_text(text, expected):
         (",2,3\n4,5,\n", "a value is missing"),
         ("1 2 x 4\n1 2 3 4\n", "'x' is not a number"),
         ("1 2\n3 4\nall done\n", "'all' is not a number"),
+        ("#DIV/0!,2,3\n4,5,6\n", "'#DIV/0!' is not a number"),
         ("1_000 2\n", "'1_000' is not a number"),
         ("0,05\n1,25\n", "decimal comma"),
         ("1,234;5,678\n", "decimals or thousands"),

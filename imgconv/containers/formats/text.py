@@ -19,7 +19,8 @@ from imgconv.core import choices
 from imgconv.core.errors import ImgconvError
 from imgconv.core.page import Array, dtype_named
 
-_COMMENT = re.compile(r"(?:#|(?<!:)//|^%)[^\r\n]*", re.MULTILINE)
+# A spreadsheet's #DIV/0! and #N/A stand for values.
+_COMMENT = re.compile(r"(?:#(?![A-Z/0]{3,5}[!?]|N/A)|(?<!:)//|^%|^```)[^\r\n]*", re.MULTILINE)
 _ELLIPSIS = re.compile(r"(?<![A-Za-z.])(?:\.\.\.|\u2026)")
 _CALL = r"\b(?:[a-z]{1,5}\.)?(?:[Aa]rray|[Tt]ensor|matrix|u?int[0-9]{1,2}|float[0-9]{2})\("
 _OPENING = re.compile(rf"[\[{{](?=[\[{{\s]{{0,200}}(?:[-+.0-9\]]|(?i:nan|inf|true|false)\b|{_CALL}))|{_CALL}")
