@@ -1,6 +1,8 @@
 """What bare bytes probably are: the types and shapes under which they look like pictures, the likeliest first."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +28,7 @@ _HANDICAPS = {
     "uint8": 1.0,
     "int8": 1.1,
 }
-_MOST = 3
+_MOST, _FAR_BEHIND = 3, 3
 _SAMPLE_BYTES, _SAMPLES = 6 * 1024, 24
 _MOST_ROUGH, _LEAST_CLEAR = 0.75, 0.06
 _SURELY_SMOOTH, _SURELY_CLEAR = 0.6, 0.12
@@ -46,32 +48,46 @@ class Candidate:
         return ["--shape", notation.spell(self.shape), "--dtype", self.dtype, *order, "--layout", self.layout]
 
 
+class _Reading(NamedTuple):
+    dtype: str
+    byte_order: str
+    raster: Raster
+
+    @property
+    def cost(self) -> float:
+        """Little-endian wins a tie."""
+        return self.raster.roughness * _HANDICAPS.get(self.dtype, 1) * (1.05 if self.byte_order == "big" else 1)
+
+
 def candidates(file: File, buffer: Buffer) -> list[Candidate]:
     """Empty where nothing looks like a picture. The buffer's type, byte order and offset are kept to."""
     if buffer.shape or buffer.row_stride or buffer.offset >= file.size:
         return []
-    file = file.part(buffer.offset, file.size - buffer.offset)
+    values = file.part(buffer.offset, file.size - buffer.offset)
+    readings = sorted(_readings(values, buffer), key=lambda reading: reading.cost)
+    ranked: list[Candidate] = []
+    for reading in readings[:_MOST]:
+        if reading.cost <= _FAR_BEHIND * readings[0].cost:
+            shape, layout = shape_of(reading.raster)
+            confident = not ranked and _is_plain(reading.raster)
+            ranked.append(Candidate(reading.dtype, shape, reading.byte_order, layout, confident))
+    return ranked
+
+
+def _readings(file: File, buffer: Buffer) -> Iterator[_Reading]:
+    """Each type and byte order under which the bytes make rows of a picture."""
     sample, stated = _sample(file), buffer.dtype or buffer.lent_dtype
-    found: list[tuple[float, str, str, Raster]] = []
     for name in [stated] if stated else _HANDICAPS:
         dtype = dtype_named(name)
-        if file.size % dtype.itemsize or not (stated or _has_items_of(sample, dtype.itemsize)):
+        if not sample.size or file.size % dtype.itemsize or not (stated or _has_items_of(sample, dtype.itemsize)):
             continue
         for order in [buffer.byte_order] if buffer.byte_order else choices.BYTE_ORDERS[: dtype.itemsize]:
-            swap = order == "big"
-            numbers = _as_floats(strides.in_native_order(sample, dtype, swap))
-            if not (stated or _is_sensible(numbers, name)):
-                continue
-            raster = find_raster(
-                _ranks(strides.c_order(file.data, 0, dtype, swap), numbers), file.size // dtype.itemsize
-            )
-            if raster and raster.roughness < _MOST_ROUGH and raster.clarity > _LEAST_CLEAR:
-                found.append((raster.roughness * _HANDICAPS.get(name, 1) * (1.05 if swap else 1), name, order, raster))
-    ranked: list[Candidate] = []
-    for _, name, order, raster in sorted(found, key=lambda entry: entry[0])[:_MOST]:
-        shape, layout = shape_of(raster)
-        ranked.append(Candidate(name, shape, order, layout, confident=not ranked and _is_plain(raster)))
-    return ranked
+            numbers = _as_floats(strides.in_native_order(sample, dtype, order == "big"))
+            if stated or _is_sensible(numbers, name):
+                values = strides.c_order(file.data, 0, dtype, order == "big")
+                raster = find_raster(_ranks(values, numbers), file.size // dtype.itemsize)
+                if raster and raster.roughness < _MOST_ROUGH and raster.clarity > _LEAST_CLEAR:
+                    yield _Reading(name, order, raster)
 
 
 def _is_plain(raster: Raster) -> bool:
@@ -89,8 +105,8 @@ def _sample(file: File) -> Array:
 
 def _has_items_of(sample: Array, size: int) -> bool:
     """Whether values may be this wide. A value's two halves are unlike each other; two narrower values are not."""
-    if size == 1 or not sample.size:
-        return bool(sample.size)
+    if size == 1:
+        return True
     lanes = sample.reshape(-1, size).T
     if size == 2 and np.array_equal(*lanes):  # 8 bits widened by repeating them
         return True
@@ -119,6 +135,6 @@ def _is_sensible(numbers: Array, name: str) -> bool:
 
 
 def _ranks(values: Flat, sample: Array) -> Flat:
-    """Each value's place among the sample's, from 0 to 1. That puts all types on one scale, and tames NaN and outliers."""
+    """Each value's place among the sample's, from 0 to 1: one scale for all types, NaN and outliers included."""
     marks = np.sort(sample)[:: max(1, len(sample) // 1024)]
     return lambda start, stop: np.searchsorted(marks, _as_floats(values(start, stop))).astype(np.float32) / len(marks)

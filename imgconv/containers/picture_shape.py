@@ -154,4 +154,4 @@ def _is_seam(lines: Array, channels: int) -> bool:
         return False
     slopes = np.sign(lines[:, 2 * channels :] - lines[:, : -2 * channels])
     upper, middle, lower = (_cosine(slopes[row], slopes[row + 1]) for row in (2, 3, 4))
-    return bool(across > 2.5 * elsewhere or (across > 1.1 * elsewhere and middle < (upper + lower) / 4))
+    return bool(across > 2.5 * elsewhere or (across > 1.25 * elsewhere and middle < (upper + lower) / 4))
