@@ -1,7 +1,7 @@
 """`--preset`, `--like` and the flags that override them, as one recipe."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from imgconv.containers.lookup import find_manifest, manifest_path
 from imgconv.containers.manifest import Manifest, read_json
 from imgconv.core import choices, notation
 from imgconv.core.errors import ImgconvError, UsageError
+from imgconv.core.remote import Location, locate
 from imgconv.recipe import Recipe, bias
 from imgconv.recipe.models import hub
 from imgconv.recipe.models.base import Context
@@ -44,38 +45,47 @@ def resolve_recipe(
 
 def _like(example: Example, backend: str | None) -> Like:
     if isinstance(example, Mapping):
-        return _of_document(dict(example), None, backend)
+        return _of_document(dict(example), None, backend, "the config")
     if not isinstance(example, str | os.PathLike):
         raise UsageError(f"--like takes a path, {hub.PREFIX}OWNER/NAME or a config as a dict, not {example!r:.60}.")
-    name, path = os.fspath(example), Path(example)
+    name = os.fspath(example)
     if name.startswith(hub.PREFIX):  # the cache's files are not the user's, so a build does not depend on them
         return _of_model(hub.download(name, CONFIG_FILES), backend, name)._replace(files=())
+    path = locate(name)
     if not path.exists():
-        on_hub = f" For a model on the Hugging Face Hub, write {hub.PREFIX}{name}." * hub.could_be_model(name)
+        on_hub = f" For a model on the Hugging Face Hub, write {hub.PREFIX}{name}." if hub.could_be_model(name) else ""
         raise ImgconvError(f"{path}: no such file or folder.{on_hub}")
     if path.is_dir() and not manifest_path(path).exists():
         return _of_model(path, backend, path)
-    if path.is_file() and path.suffix.lower() == ".json":
-        return _of_document(read_json(path), path, backend)
-    files = dict.fromkeys(str(file) for file in (path, manifest_path(path)) if file.exists())
-    return _without_backend(_of_manifest(find_manifest(path), path, *files), backend)
-
-
-def _of_document(document: Any, path: Path | None, backend: str | None, origin: object = None) -> Like:
-    origin, files = origin or path or "the config", [str(path)] if path else []
-    if isinstance(document, dict) and "format_version" in document:
-        return _without_backend(_of_manifest(find_manifest(Path(str(origin)), document), origin, *files), backend)
-    if path and path.name == MODEL_FILE and not library_of(document) and _configs_in(path.parent):
+    if path.is_dir() or path.suffix.lower() != ".json":
+        files = [file for file in dict.fromkeys([path, manifest_path(path)]) if file.exists()]
+        return _of_manifest(find_manifest(path), backend, path)._replace(files=_local(files))
+    document = read_json(path)
+    if path.name == MODEL_FILE and not library_of(document) and _configs_in(path.parent):
         return _of_model(path.parent, backend, path.parent)
-    context = Context(backend)
-    if path and path.name != MODEL_FILE and (beside := path.with_name(MODEL_FILE)).is_file():
-        model = read_json(beside)
-        context, files = Context(backend, model if isinstance(model, dict) else {}), [*files, str(beside)]
-    recipe, notes = translate(document, context, origin)
-    return Like(recipe, None, tuple(files), tuple(notes))
+    return _of_document(document, path, backend, path)
 
 
-def _of_model(folder: Path, backend: str | None, origin: object) -> Like:
+def _of_document(document: Any, path: Location | None, backend: str | None, origin: object) -> Like:
+    files = [path] if path else []
+
+    def model() -> Any:
+        if path is None or not (beside := path.with_name(MODEL_FILE)).is_file():
+            return None
+        files.append(beside)
+        return read_json(beside)
+
+    if isinstance(document, dict) and "format_version" in document:
+        like = _of_manifest(find_manifest(path or Path(str(origin)), document), backend, origin)
+    elif isinstance(document, dict) and "pass_order" in document:  # what `Recipe.to_json` gives
+        like = _without_backend(Like(Recipe(**document)), backend)
+    else:
+        recipe, notes = translate(document, Context(backend, model), origin)
+        like = Like(recipe, notes=tuple(notes))
+    return like._replace(files=_local(files))
+
+
+def _of_model(folder: Location, backend: str | None, origin: object) -> Like:
     configs = _configs_in(folder)
     if not configs:
         raise ImgconvError(
@@ -87,20 +97,24 @@ def _of_model(folder: Path, backend: str | None, origin: object) -> Like:
     return like._replace(notes=(*like.notes, *(f"to follow another library, give --like {other}" for other in rivals)))
 
 
-def _configs_in(folder: Path) -> dict[Path, Any]:
+def _configs_in(folder: Location) -> dict[Location, Any]:
     documents = {folder / name: read_json(folder / name) for name in CONFIG_FILES if (folder / name).is_file()}
     return {path: document for path, document in documents.items() if _belongs(path, document)}
 
 
-def _belongs(path: Path, document: Any) -> bool:
+def _belongs(path: Location, document: Any) -> bool:
     library = library_of(document)
     return library is not None and path.name in library.files
 
 
-def _of_manifest(manifest: Manifest, origin: object, *files: str) -> Like:
+def _of_manifest(manifest: Manifest, backend: str | None, origin: object) -> Like:
     if manifest.recipe is None:
         raise ImgconvError(f"{origin} was not made from images, so it has no recipe. `to-npy --classes` takes it.")
-    return Like(manifest.recipe, manifest.classes, files, box_classes=manifest.box_classes)
+    return _without_backend(Like(manifest.recipe, manifest.classes, box_classes=manifest.box_classes), backend)
+
+
+def _local(files: Iterable[Location]) -> tuple[str, ...]:
+    return tuple(str(file) for file in files if isinstance(file, Path))
 
 
 def _without_backend(like: Like, backend: str | None) -> Like:

@@ -174,3 +174,17 @@ def test_a_models_bare_name_is_pointed_to_the_hub():
 def test_the_manuals_table_of_families_is_current():
     page = (ROOT / "docs/models.md").read_text("utf-8")
     assert script("scripts/write_families.py").refreshed(page) == page, "run `make docs`"
+
+
+def test_a_config_that_names_its_class_does_not_read_its_neighbour():
+    Path("config.json").write_text("// not JSON")
+    assert like(image_processor_type="ViTImageProcessor") == Recipe.preset("vit")
+
+
+def test_a_recipes_own_json_is_not_taken_for_a_models_config():
+    assert Recipe.like(Recipe(size="4x2").to_json()) == Recipe(size="4x2")
+
+
+def test_like_reads_a_url():
+    pytest.importorskip("fsspec")
+    assert resolve_recipe(like=Path(folder(config=TIMM)).resolve().as_uri()).recipe == Recipe.like(TIMM)

@@ -1,7 +1,7 @@
 """What the reader of one library's configs provides."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -15,10 +15,10 @@ class Lacking(Exception):
 
 
 class Context(NamedTuple):
-    backend: str | None = None
+    backend: str | None
     """As the user asked for it."""
-    model: Mapping[str, Any] = {}
-    """The `config.json` beside the config, if there is one."""
+    read_model: Callable[[], Any]
+    """Gives the `config.json` beside the config, or None."""
 
 
 class Translation(NamedTuple):

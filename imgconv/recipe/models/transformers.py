@@ -21,8 +21,11 @@ _DEFAULTS = {
 _CLASS_KEYS = ("image_processor_type", "feature_extractor_type")
 _USUAL_STEPS = {"do_resize", CROP, "do_rescale", NORMALIZE, "do_convert_rgb", "do_reduce_labels"}
 _KNOWN_STEPS = _USUAL_STEPS | {PAD, "do_flip_channel_order", "do_convert_annotations", "do_pan_and_scan"}
-# Their meaning differs from class to class.
-_OWN_KEYS = {"max_size", "size_divisor", "keep_aspect_ratio", "use_square_size", "include_top", "patch_size"}
+# Without a class, there is no telling what these would do.
+_OWN_KEYS = {
+    *("max_size", "size_divisor", "keep_aspect_ratio", "ensure_multiple_of", "use_square_size", "include_top"),
+    *("rescale_offset", "patch_size", "image_grid_pinpoints", "mean", "std", "interpolation"),
+}
 # A null turns a step off. For these, which a step needs, it stands for the class's own value.
 _OPERANDS = ("size", "crop_size", "resample", "rescale_factor", "image_mean", "image_std", "max_size", "patch_size")
 
@@ -63,13 +66,14 @@ def _family(given: Config, context: Context) -> tuple[Family, list[str]]:
     if {"AutoImageProcessor", "AutoFeatureExtractor"} & set(given.get("auto_map") or ()):
         raise Lacking("the model's own code (auto_map)")
     by_name = {family.name.lower(): family for family in FAMILIES}
-    named = next(filter(None, (*map(given.get, _CLASS_KEYS), context.model.get(_CLASS_KEYS[0]))), None)
-    if named:
+    named = given.get("image_processor_type") or given.get("feature_extractor_type")
+    model = {} if named else context.read_model() or {}
+    if named := named or model.get("image_processor_type"):
         name = re.sub(r"(imageprocessor(fast|pil)?|featureextractor)$", "", str(named).lower())
         if name not in by_name:
             raise Lacking(f"the steps of {named}")
         return by_name[name], []
-    if model_type := context.model.get("model_type"):
+    if model_type := model.get("model_type"):
         for family in FAMILIES:
             if model_type in family.model_types.split():
                 return family, []
