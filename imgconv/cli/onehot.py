@@ -63,7 +63,7 @@ def command(
 def _encode(
     labels: str | None, values: str | None, output: str | None, as_json: bool, flags: dict[str, Any]
 ) -> dict[str, Any]:
-    from imgconv.api.onehot import prepare
+    from imgconv.fields.one_hot import prepare
 
     given = labels if values is None else [label.strip() for label in values.split(",")]
     keys = ("classes", "smoothing", "ignore", "multi", "dtype", "layout", "column")
@@ -90,7 +90,7 @@ def _encode(
 
 
 def _decode(labels: str, output: str | None, as_json: bool, flags: dict[str, Any]) -> dict[str, Any]:
-    from imgconv.api.decode import read_scores
+    from imgconv.fields.scores import read_scores
 
     scores = read_scores(labels, flags["classes"], flags["ignore"], flags["layout"])
     result: dict[str, Any] = {"shape": scores.shape, "dtype": "int64", "classes": scores.classes, "notes": []}

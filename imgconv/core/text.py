@@ -2,23 +2,26 @@
 
 import os
 import re
-import sys
-from pathlib import Path
 
+from imgconv.core import stdio
 from imgconv.core.errors import ImgconvError, os_errors
 
 PathLike = str | os.PathLike[str]
 
 
 def read_text(path: PathLike, errors: str = "strict") -> str:
+    from imgconv.core import remote
+
     with os_errors("read", path):
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        data = stdio.input().read() if path == "-" else remote.locate(path).read_bytes()
     try:
         if b"\0" in data:
             raise UnicodeError("it has NUL bytes, as UTF-16 and binary files do")
         return data.decode("utf-8-sig", errors)
     except UnicodeError as error:
-        raise ImgconvError(f'{path} is not UTF-8 text ({error}). Save it as UTF-8: in Excel, "CSV UTF-8".') from error
+        raise ImgconvError(
+            f'{remote.shown(path)} is not UTF-8 text ({error}). Save it as UTF-8: in Excel, "CSV UTF-8".'
+        ) from error
 
 
 def lines(text: str) -> list[str]:
@@ -27,11 +30,11 @@ def lines(text: str) -> list[str]:
 
 
 def read_paths(path: PathLike) -> list[str]:
-    """A list of paths, one to a line. Spaces and quotes round a path go, unless they are part of its name."""
+    """A list of paths, one to a line. Comments go, and spaces and quotes round a path, unless they are its name."""
     paths = []
     for line in lines(read_text(path, "surrogateescape")):
         line = os.fsdecode(line.encode("utf-8", "surrogateescape"))  # the same bytes under any locale
         bare = line.strip().strip('"')
-        if bare:
+        if bare and (bare[0] != "#" or os.path.lexists(bare) or re.fullmatch(r"#\S+\.\w+", bare)):
             paths.append(line if bare != line and os.path.lexists(line) else bare)
     return paths

@@ -5,34 +5,32 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
-from imgconv.containers.manifest import find_manifest, read_json
-from imgconv.core import notation
+from imgconv.containers.lookup import find_manifest
+from imgconv.containers.manifest import read_json
+from imgconv.containers.tensors import is_tensor_file
+from imgconv.core import notation, remote
 from imgconv.core.errors import ImgconvError, UsageError, counted, listed
 from imgconv.core.order import part_key
 from imgconv.core.text import PathLike
-from imgconv.sources.tables import LABEL_HEADINGS, read_table
+from imgconv.sources.formats.delimited import read_table
+from imgconv.sources.tables import LABEL_HEADINGS, MISSING, Row, Table, as_number, is_position
+from imgconv.transform.onehot import IGNORED
 
 MAX_IMPLIED = 65_536
 MAX_CLASSES = 1 << 20
+_MOST_ABOVE = 3  # a header and its title
 
 Classes = int | PathLike | Sequence[str] | None
 Where = Callable[[int], str]
-
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
-_MISSING = ("nan", "na", "n/a", "#n/a", "null", "none", "-", "?")
 
 
 class Encoded(NamedTuple):
     indices: list[int]
     classes: list[str]
     notes: list[str]
-
-
-def as_number(label: str) -> float | None:
-    return float(label.replace(",", ".")) if _NUMBER.fullmatch(label) else None
 
 
 def classes_file(classes: Classes) -> str | None:
@@ -46,7 +44,7 @@ def read_classes(classes: Classes) -> list[str] | None:
     if classes is None:
         return None
     if path := classes_file(classes):
-        names = _from_file(Path(path))
+        names = _from_file(path)
     elif isinstance(classes, str) or not hasattr(classes, "__len__"):
         count = notation.integer("--classes", classes)
         if count > MAX_CLASSES:
@@ -55,41 +53,28 @@ def read_classes(classes: Classes) -> list[str] | None:
     else:
         names = list(map(str, classes))  # type: ignore[arg-type]
     if twice := [repr(name) for name, count in Counter(names).items() if count > 1]:
-        raise ImgconvError(f"{path or 'classes'} lists {listed(twice)} more than once.")
+        raise ImgconvError(f"{remote.shown(path or 'classes')} lists {listed(twice)} more than once.")
     if not names:
-        raise ImgconvError(f"{path or 'classes'} names no class.")
+        raise ImgconvError(f"{remote.shown(path or 'classes')} names no class.")
     return names
 
 
-def _from_file(path: Path) -> list[str]:
-    suffix = path.suffix.lower()
-    if suffix in (".json", ".npy", ".npz", ".safetensors") and path.is_file():
-        document = read_json(path) if suffix == ".json" else None
-        if isinstance(document, list):
-            return list(map(str, document))
-        return find_manifest(path, document).classes or []
-    table = read_table(path, within_cell="," if suffix not in (".csv", ".tsv") else None)
-    rows = [row.cells for row in table.rows]
-    if table.width == 1 and len(rows) == 1 and "," in rows[0][0]:
-        rows = [[name.strip() for name in rows[0][0].split(",")]]
-    if len(rows) == 1:  # all on one line
-        return rows[0]
-    if table.width == 1:
-        rows = [re.split(r"(?<=[0-9])(?:[:.]?\s+|,\s*)", row[0], maxsplit=1) for row in rows]
-    # `index,name` rows, under whatever title and header, say their own order.
-    for index in (0, 1):
-        body = [row for row in rows if len(row) == 2 and row[index].isascii() and row[index].isdigit()]
-        if body and body == rows[-len(body) :] and len(rows) - len(body) <= 3 and len(body) > 1:
-            order = {int(row[index][:9]): row[1 - index] for row in body}
-            if sorted(order) == list(range(len(body))):
-                return [order[place] for place in range(len(body))]
-            if table.width > 1 or sorted(order) == list(range(1, len(body) + 1)):
-                raise ImgconvError(
-                    f"{path} numbers its classes, but not as 0 to {len(body) - 1}. List the names alone."
-                )
+def _from_file(given: str) -> list[str]:
+    path = remote.locate(given)
+    if path.suffix.lower() == ".json" and path.is_file():
+        document = read_json(path)
+        return list(map(str, document)) if isinstance(document, list) else find_manifest(path, document).classes or []
+    if path.is_dir() or (path.is_file() and is_tensor_file(path)):
+        return find_manifest(path).classes or []
+    table = read_table(given, within_cell="," if path.suffix.lower() not in (".csv", ".tsv") else None)
+    if len(table.rows) == 1:  # all on one line
+        cells = table.rows[0].cells
+        return [name.strip() for name in cells[0].split(",")] if table.width == 1 else list(cells)
+    if numbered := _numbered(table):
+        return numbered
     if table.width > 1:
-        raise ImgconvError(f"{path} has {table.width} columns. Give one class name to a line.")
-    for row in table.rows[:3]:
+        raise ImgconvError(f"{table.name} has {table.width} columns. Give one class name to a line.")
+    for row in table.rows[:_MOST_ABOVE]:
         if row.cells[0].casefold().rstrip(":") in (*LABEL_HEADINGS, "name", "names"):
             raise ImgconvError(
                 f"{table.where(row)}: {row.cells[0]!r} could be a header or a class, and a header would shift "
@@ -98,8 +83,51 @@ def _from_file(path: Path) -> list[str]:
     return [row.cells[0] for row in table.rows]
 
 
-def encode(labels: Sequence[str], classes: list[str] | None, where: Where, always_names: bool = False) -> Encoded:
-    """`where` says where the label at a position came from, for messages."""
+def _numbered(table: Table) -> list[str] | None:
+    """Rows of `index,name` or `name,index` say their own order."""
+    rows = table.rows
+    if table.width == 1:
+        rows = [Row(row.line, re.split(r"(?<=[0-9])(?:[:.]?\s+|,\s*)", row.cells[0], maxsplit=1)) for row in rows]
+    for column in (0, 1):
+        pairs, is_numbered = Table(table.path, rows, [0, 1]), partial(_is_numbered, column)
+        above = pairs.find_header(is_data=is_numbered)
+        if len(above) > _MOST_ABOVE or len(pairs.rows) < 2 or not all(map(is_numbered, pairs.rows)):
+            continue
+        order, count = {int(row.cells[column]): row.cells[1 - column] for row in pairs.rows}, len(pairs.rows)
+        if sorted(order) == list(range(count)):
+            return [order[index] for index in range(count)]
+        if table.width > 1 or sorted(order) == list(range(1, count + 1)):
+            raise ImgconvError(f"{table.name} numbers its classes, but not as 0 to {count - 1}. List the names alone.")
+    return None
+
+
+def _is_numbered(column: int, row: Row) -> bool:
+    return len(row.cells) == 2 and is_position(row.cells[column])
+
+
+def encode_indices(labels: Sequence[str], names: list[str], classes: list[str] | None, where: Where) -> Encoded:
+    """For labels that are indices into their own file's `names`, where -1 is no label. `classes` may reorder them."""
+    numbers = [as_number(label) for label in labels]
+    if None in numbers:
+        return encode(labels, classes or names, where, always_names=True)
+    places = [at for at, number in enumerate(numbers) if number != IGNORED]
+    indices = [check_index(numbers[at] or 0, len(names), where, at) for at in places]
+    if classes and not _are_unnamed(classes) and not _are_unnamed(names):
+        indices = encode([names[index] for index in indices], classes, lambda at: where(places[at]), True).indices
+    elif classes:
+        indices = [check_index(index, len(classes), where, at) for at, index in zip(places, indices, strict=True)]
+    by_place = dict(zip(places, indices, strict=True))
+    return Encoded([by_place.get(at, IGNORED) for at in range(len(labels))], classes or names, [])
+
+
+def _are_unnamed(classes: list[str]) -> bool:
+    return classes == list(map(str, range(len(classes))))
+
+
+def encode(
+    labels: Sequence[str], classes: list[str] | None, where: Where, always_names: bool = False, if_negative: str = ""
+) -> Encoded:
+    """`where` says where the label at a position came from, and `if_negative` is the command's advice on one."""
     firsts: dict[str, int] = {}
     for position, label in enumerate(labels):
         firsts.setdefault(label, position)
@@ -107,12 +135,12 @@ def encode(labels: Sequence[str], classes: list[str] | None, where: Where, alway
     words = [label for label, number in numbers.items() if number is None]
     if words and len(words) < len(numbers) and not classes:
         for word in words:
-            if word.casefold() in _MISSING:
+            if word.casefold() in MISSING:
                 raise ImgconvError(f"{where(firsts[word])}: the label is {word!r} where the others are numbers.")
     numbered_classes = classes is not None and any(as_number(name) is not None for name in classes)
-    if numbers and not words and (not numbered_classes or classes == list(map(str, range(len(classes or ()))))):
+    if numbers and not words and (not numbered_classes or _are_unnamed(classes or [])):
         count = len(classes) if classes else None
-        table = {label: check_index(numbers[label] or 0, count, where, firsts[label]) for label in firsts}
+        table = {label: check_index(numbers[label] or 0, count, where, firsts[label], if_negative) for label in firsts}
         classes = classes or list(map(str, range(max(table.values()) + 1)))
         return Encoded([table[label] for label in labels], classes, [])
     notes = [] if classes else _doubts(sorted(firsts), len(numbers) - len(words))
@@ -129,10 +157,10 @@ def encode(labels: Sequence[str], classes: list[str] | None, where: Where, alway
     return Encoded([table[label] for label in labels], classes, notes)
 
 
-def check_index(number: float, count: int | None, where: Where, position: int) -> int:
+def check_index(number: float, count: int | None, where: Where, position: int, if_negative: str = "") -> int:
     shown = notation.spell([number])
     if not float(number).is_integer() or number < 0:
-        way_out = " If it marks unlabelled items, add --ignore." if number < 0 else ""
+        way_out = if_negative if number < 0 and float(number).is_integer() else ""
         raise ImgconvError(f"{where(position)}: {shown} is not a class index, a whole number from 0 up.{way_out}")
     if count is not None and number >= count:
         raise ImgconvError(f"{where(position)}: index {shown} is too large for {count} classes (0 to {count - 1}).")

@@ -1,7 +1,5 @@
 """Labels from wherever `onehot` is given them, as class indices."""
 
-import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -13,21 +11,20 @@ import numpy as np
 from imgconv.codecs.base import Wanted
 from imgconv.codecs.pages import read_page
 from imgconv.containers.tensor import Tensor
-from imgconv.core.errors import ImageError, ImgconvError, UsageError, counted
+from imgconv.core.arrays import as_array, is_torch
+from imgconv.core.errors import ImageError, ImgconvError, counted
 from imgconv.core.page import Array, is_float
-from imgconv.core.text import PathLike
-from imgconv.fields.classes import Where, as_number, check_index, encode
-from imgconv.fields.labels import FolderLabels
+from imgconv.fields.classes import Where, check_index, encode, encode_indices
+from imgconv.fields.labels import LabelsByFolder
 from imgconv.recipe import Recipe
-from imgconv.sources.archives import ArchiveReader
+from imgconv.sources.fetcher import Fetcher
 from imgconv.sources.listing import Listing
-from imgconv.sources.source import open_source
-from imgconv.sources.tables import LABEL_HEADINGS, Table, read_table
-from imgconv.transform.onehot import IGNORED
+from imgconv.sources.tables import as_number, split_cell
+from imgconv.transform.onehot import IGNORED, padded
 from imgconv.transform.sample import Transform
 
 _BLOCK = 1 << 20
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_UNLABELLED = " If it marks unlabelled items, add --ignore."
 
 
 @dataclass(frozen=True)
@@ -56,97 +53,40 @@ class LabelSet:
     inputs: list[str] = field(default_factory=list)
 
 
-def from_items(items: Sequence[Sequence[str]], rules: Rules, where: Where) -> LabelSet:
-    """Each item has any number of labels, as text."""
+def from_items(items: Sequence[Sequence[str]], rules: Rules, where: Where, names: list[str] | None = None) -> LabelSet:
+    """Each item has any number of labels, as text. With `names`, those are indices into it."""
     kept = [[label for label in item if not rules.ignores(label)] for item in items]
     owners = [position for position, item in enumerate(kept) for _ in item]
     if not owners and not rules.classes:
         raise ImgconvError("there are no labels, so the classes are not known.")
-    indices, classes, notes = encode(
-        [label for item in kept for label in item], rules.classes, lambda at: where(owners[at])
-    )
-    table = np.full((len(kept), max(map(len, kept), default=0) or 1), IGNORED, np.int64)
-    table[owners, [place for item in kept for place in range(len(item))]] = indices
+    labels = [label for item in kept for label in item]
+    if names:
+        indices, classes, notes = encode_indices(labels, names, rules.classes, lambda at: where(owners[at]))
+    else:
+        indices, classes, notes = encode(labels, rules.classes, lambda at: where(owners[at]), if_negative=_UNLABELLED)
+    rest = iter(indices)
+    table = padded([[next(rest) for _ in item] for item in kept])
     return LabelSet(len(table), classes, lambda: iter([table]), notes=notes)
 
 
-def split(cell: str, rules: Rules) -> list[str]:
-    return [label.strip() for label in cell.split(rules.multi) if label.strip()] if rules.multi else [cell]
+def from_memory(labels: Any, rules: Rules, as_masks: bool) -> LabelSet:
+    if hasattr(labels, "__array__") and as_array(labels).dtype.kind != "O":
+        return from_tensor(Tensor.of(labels, "labels"), rules, as_masks)
+    items = list(labels) if hasattr(labels, "__iter__") else [labels]
+    if items and hasattr(items[0], "shape") and all(len(item.shape) == 2 for item in items if hasattr(item, "shape")):
+        return from_tensor(Tensor.of(items, "labels"), rules, as_masks)
 
+    def texts(item: Any) -> list[str]:
+        item = as_array(item).tolist() if is_torch(item) else item
+        if isinstance(item, list | tuple | set) or np.ndim(item):
+            return [text for label in item for text in texts(label)]
+        if item is None or item == "":
+            if not rules.multi and not rules.ignores(""):
+                raise ImgconvError("a label is empty. To give such items zeros, ignore the empty label ''.")
+            return []
+        return split_cell(str(int(item)) if isinstance(item, bool | np.bool_) else str(item).strip(), rules.multi)
 
-def from_table(path: PathLike, column: str | int | None, rules: Rules) -> LabelSet:
-    table = read_table(path, within_cell=rules.multi if column is None else None, pairs=_is_position(column))
-    if column is None and len(table.rows) == 1 and not rules.multi:  # all on one line, as `echo 2 0 1` gives
-        cells = table.rows[0].cells
-        cells = (
-            cells[0].split() if len(cells) == 1 and all(as_number(c) is not None for c in cells[0].split()) else cells
-        )
-        table.rows = [table.rows[0]._replace(cells=[cell]) for cell in cells]
-    chosen = _label_column(table, column)
-    notes = _drop_header(table, chosen, rules)
-    if table.rows and any(_TOTAL.fullmatch(cell) for at, cell in enumerate(table.rows[-1].cells) if at != chosen):
-        notes.append(f"took line {table.rows.pop().line} for a total, not an item")
-    if not table.rows:
-        raise ImgconvError(f"{path} has a header but no labels.")
-    for row in table.rows:
-        if not row.cell(chosen) and not rules.multi and rules.ignore != "":
-            raise ImgconvError(f"{table.where(row)}: the label is empty. --ignore '' gives such rows zeros.")
-    found = from_items(
-        [split(row.cell(chosen), rules) for row in table.rows], rules, lambda at: table.where(table.rows[at])
-    )
-    found.notes += notes
-    if (
-        table.width == 1
-        and not rules.multi
-        and all(re.fullmatch(r"\S+\.\w{3,4}\s+\S+", row.cells[0]) for row in table.rows)
-    ):
-        raise ImgconvError(f"{path} has a name and a label on each line. Add --column 1.")
-    found.inputs = [os.fspath(path)]
-    return found
-
-
-def _is_position(column: str | int | None) -> bool:
-    return str(column).isdigit() and str(column).strip("0") != ""
-
-
-def _label_column(table: Table, column: str | int | None) -> int:
-    if column is not None:
-        return table.column("--column", column)
-    if table.width == 1:
-        return 0
-    found = table.headed(LABEL_HEADINGS)
-    if found is None:
-        raise UsageError(f"{table.path} has {table.width} columns ({table.describe()}). Choose one with --column.")
-    return found
-
-
-def _drop_header(table: Table, column: int, rules: Rules) -> list[str]:
-    """With no flag to name it, a first row is a header when it is the only one that is not a number."""
-    if table.header or len(table.rows) < 2:
-        return []
-    cells = [row.cell(column) for row in table.rows]
-    labels = ([label for label in split(cell, rules) if not rules.ignores(label)] for cell in cells)
-    words = [at for at, item in enumerate(labels) if any(as_number(label) is None for label in item)]
-    usual = next((at for at, cell in enumerate(cells[:4]) if cell.casefold() in LABEL_HEADINGS), None)
-    if rules.classes and words and cells[words[0]] in rules.classes:
-        return []
-    if words == [0] or (rules.classes and usual is not None):
-        table.take_header(table.rows[usual or 0])
-        return [f"took {cells[usual or 0]!r} for the header"]
-    if (
-        words
-        and words[-1] < 4
-        and len(cells) > 2 * len(words)
-        and not any(cells[: words[0]])
-        and words == list(range(words[0], words[-1] + 1))
-    ):
-        raise ImgconvError(
-            f"{table.where(table.rows[words[-1]])}: {cells[words[-1]]!r} has only numbers below it. "
-            f"If it is the header, add --column {cells[words[-1]]!r}; if it is a class, give --classes."
-        )
-    if usual is not None and cells.count(cells[usual]) == 1:
-        return [f"took {cells[usual]!r} for a class; if it is the header, add --column {cells[usual]}"]
-    return []
+    return from_items(list(map(texts, items)), rules, lambda at: f"item {at}")
 
 
 def from_tensor(tensor: Tensor, rules: Rules, as_masks: bool = False) -> LabelSet:
@@ -161,7 +101,9 @@ def from_tensor(tensor: Tensor, rules: Rules, as_masks: bool = False) -> LabelSe
             label.decode(errors="replace") if isinstance(label, bytes) else label
             for label in tensor.whole().reshape(-1).tolist()
         ]
-        return from_items([split(label, rules) for label in labels], rules, lambda at: f"{tensor.origin}, item {at}")
+        return from_items(
+            [split_cell(label, rules.multi) for label in labels], rules, lambda at: f"{tensor.origin}, item {at}"
+        )
     batched = len(shape) != 2
     tensor = tensor.numeric().reshaped(shape if batched else (1, *shape))
     step = max(1, _BLOCK * tensor.shape[0] // max(tensor.size, 1))
@@ -194,7 +136,7 @@ def _from_arrays(
             if values.size:
                 fractions = np.flatnonzero(values != np.rint(values) if is_float(values.dtype) else False)[:1]
                 for at in (*fractions, values.argmin(), values.argmax()):
-                    check_index(float(values.flat[at]), limit, where, int(at))
+                    check_index(float(values.flat[at]), limit, where, int(at), _UNLABELLED)
             yield np.where(skipped, IGNORED, values.astype(np.int64))[..., None]
 
     highest = max((int(block.max(initial=IGNORED)) for block in blocks()), default=IGNORED)
@@ -207,14 +149,17 @@ def _from_arrays(
 
 
 def from_class_folders(listing: Listing, rules: Rules) -> LabelSet:
-    labeller = FolderLabels(rules.classes, listing.subfolders())
+    labels, names, found = LabelsByFolder(listing, rules.classes), [], []
     for source in listing:
-        if problem := labeller.problem(source.name):
-            raise ImgconvError(f"{source.path}: {problem} For a folder of masks, add --layout nchw or nhwc.")
-    labels = labeller.finish()
-    table = np.array([[labels.by_name[name]] for name in labeller.names], np.int64)
-    notes = [*labels.notes, *listing.ignored_note()]
-    return LabelSet(len(table), labels.classes, lambda: iter([table]), names=labeller.names, notes=notes)
+        try:
+            found.append(labels.pair(source))
+        except ImageError as error:
+            raise ImgconvError(f"{source.path}: {error} For a folder of masks, add --layout nchw or nhwc.") from None
+        names.append(source.name)
+    labels.settle()
+    table = np.array([[labels.indices[label]] for label in found], np.int64)
+    notes = [*labels.notes(), *listing.notes()]
+    return LabelSet(len(table), labels.classes, lambda: iter([table]), names=names, notes=notes)
 
 
 def _pixel(path: str, width: int, position: int) -> str:
@@ -226,10 +171,10 @@ def from_masks(listing: Listing, rules: Rules) -> LabelSet:
     shapes: dict[Any, str] = {}
 
     def arrays() -> Iterator[tuple[Array, Where]]:
-        with closing(ArchiveReader()) as reader:
-            for source in map(reader.fetch, sources):
+        with Fetcher(sources) as fetcher:
+            for source in fetcher.attach(sources):
                 try:
-                    with closing(open_source(source)) as file:
+                    with closing(source.open()) as file:
                         if file.pages > 1:
                             raise ImageError(f"it has {counted(file.pages, 'page')}. Stack them with to-npy first.")
                         mask = transform.mask(read_page(file, 0, Wanted(indices=True), {}))
@@ -245,5 +190,5 @@ def from_masks(listing: Listing, rules: Rules) -> LabelSet:
 
     found = _from_arrays(arrays, len(sources), next(arrays())[0].shape[1:], rules)
     found.names, found.inputs = [source.name for source in sources], list(listing.files())
-    found.notes += listing.ignored_note()
+    found.notes += listing.notes()
     return found

@@ -1,145 +1,107 @@
-"""Images inside zip and tar archives, read without unpacking them to disk."""
+"""Images inside archives, read without unpacking them to disk."""
 
-import posixpath
-import zipfile
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import IO, TYPE_CHECKING, Any, cast
+from contextlib import closing
+from functools import partial
+from typing import Any
 
-from imgconv.core.errors import ImgconvError, byte_size
-from imgconv.core.order import path_key
-from imgconv.sources.source import Member, Source, is_hidden, is_image
-
-if TYPE_CHECKING:
-    import tarfile
+from imgconv.core import remote
+from imgconv.core.errors import ImageError, ImgconvError, byte_size, counted, listed
+from imgconv.sources.contents import COMMON_SUFFIXES, ignore, images_among, suffix_of
+from imgconv.sources.entries import Entry, unpacked
+from imgconv.sources.fetcher import Fetcher
+from imgconv.sources.folders import is_hidden
+from imgconv.sources.inputs import Input
+from imgconv.sources.listing import Listing, NeedsListing
+from imgconv.sources.source import Member, Source
 
 MAX_MEMBER_BYTES = 2**31
+_LARGEST_SIDECAR = 1 << 24
+
+ArchiveReader = Fetcher
 
 
-def is_compressed_tar(path: str) -> bool:
-    return not path.lower().endswith((".zip", ".tar"))
+def add_archive(listing: Listing, archive: Input, may_stream: bool) -> None:
+    assert archive.kind
+    if may_stream and archive.kind.load().is_stream(archive.path):
+        listing.entries.append(partial(_streamed, listing, archive))
+        listing.complete = False
+    else:
+        with closing(_open(archive)) as reader:
+            listing.entries += _listed(listing, archive, reader)
 
 
-def members(path: str, lead: str, base: str, ignored: Counter[str], with_data: bool) -> Iterator[Source]:
-    """An archive's images, named `lead` + their own name. `with_data` reads a tar's bytes on the way."""
-    with _damage(path):
-        found = _zip_members(path) if path.lower().endswith(".zip") else _tar_members(path, with_data)
-        for name, member, data in found:
-            if not name or any(map(is_hidden, name.split("/"))):
-                continue
-            if is_image(name.rpartition("/")[2], ignored):
-                yield Source(lead + name, base, member, data, problem=_problem(member))
+def _open(archive: Input) -> Any:
+    assert archive.kind
+    return archive.kind.load().READER(archive.path)
 
 
-def _problem(member: Member) -> str | None:
-    if member.position < 0:
-        return "it is a link to something that the archive does not hold before it."
-    if member.size > MAX_MEMBER_BYTES:
-        return f"it unpacks to {byte_size(member.size)}, past the limit of 2 GiB for a member. Extract it first."
-    return None
+def _visible(reader: Any) -> Iterator[Entry]:
+    return (entry for entry in reader.entries() if entry.name)
 
 
-def _plain(name: str) -> str:
-    """A member's name with nothing that could lead out of a folder."""
-    return "/".join(part for part in name.replace("\\", "/").split("/") if part not in ("", ".", ".."))
+def _is_shown(name: str) -> bool:
+    return not any(map(is_hidden, name.split("/")))
 
 
-def _zip_members(path: str) -> list[tuple[str, Member, None]]:
-    with zipfile.ZipFile(path) as archive:
-        found = [
-            (_plain(info.filename), Member(path, index, info.file_size), None)
-            for index, info in enumerate(archive.infolist())
-            if not info.filename.endswith(("/", "\\"))
-        ]
-    return sorted(found, key=lambda entry: path_key(entry[0]))
+def _listed(listing: Listing, archive: Input, reader: Any) -> list[Source]:
+    sidecar, shown = (listing.options.sidecar or "").lower(), remote.shown(archive.path)
+    entries, contents = [], dict[Member | None, bytes]()
+    for entry in _visible(reader):
+        entries.append(entry)
+        if sidecar and entry.member and entry.name.lower().endswith(sidecar) and entry.member.size <= _LARGEST_SIDECAR:
+            try:
+                contents[entry.member] = reader.read(entry.member)
+            except ImageError as error:
+                raise ImgconvError(f"{shown}/{entry.name}: {error}") from error
+    members, repeated = unpacked(entries)
+    names = list(filter(_is_shown, members))
+    images = images_among(names)
+    ignore(listing, set(names) - set(images))
+    for name in names if sidecar else ():
+        if members[name] in contents:
+            listing.sidecars[_source(listing, archive, name, None).name] = contents[members[name]]
+    if repeated := sorted(set(repeated) & set(images)):
+        listing.remarks.append(f"{shown} holds {listed(repeated, 3)} more than once; the last copy is used")
+    if doubtful := [entry.name for entry in entries if entry.doubtful_name]:
+        listing.remarks.append(
+            f"{shown} has {counted(len(doubtful), 'name')} not in UTF-8, read as code page 437 ({doubtful[0]}); "
+            "if that looks wrong, unpack it first"
+        )
+    return [_source(listing, archive, name, members[name]) for name in images]
 
 
-def _tar_members(path: str, with_data: bool) -> Iterator[tuple[str, Member, bytes | None]]:
-    seen: dict[str, Member] = {}
-    with _open_tar(path) as archive, closing(ArchiveReader()) as earlier:
-        stream = cast(IO[bytes], archive.fileobj)
-        while info := archive.next():
-            archive.members.clear()  # type: ignore[attr-defined]  # tarfile would keep every header
-            name = _plain(info.name)
-            if info.islnk() or info.issym():
-                folder = posixpath.dirname(name) if info.issym() else ""
-                target = _plain(posixpath.normpath(posixpath.join(folder, info.linkname)))
-                member = seen.get(target, Member(path, -1, 0))
-                yield name, member, earlier.read(member) if with_data and not _problem(member) else None
-            elif info.isfile():
-                runs = None if info.sparse is None else tuple(cast(Any, info.sparse))
-                member = seen[name] = Member(path, info.offset_data, info.size, runs)
-                wanted = with_data and not _problem(member) and is_image(name, Counter())
-                yield name, member, _from_tar(stream, member) if wanted else None
-        # tarfile takes a cut or damaged header for the end. A real end is zeros, and gzip's checksum.
-        if stream.tell() - archive.offset < 512:
-            raise EOFError("it ends too early")
-        while block := stream.read(1 << 20):
-            if any(block):
-                raise EOFError("there is data after a damaged header")
+def _streamed(listing: Listing, archive: Input) -> Iterator[Source]:
+    """The images with their bytes, in one pass. From a link on, or with no common image, it takes the whole listing."""
+    given: dict[str, Member] = {}
+    others = []
+    with closing(_open(archive)) as reader:
+        for name, member, *_ in _visible(reader):
+            if member is None or name in given:
+                break
+            if _is_shown(name) and suffix_of(name) in COMMON_SUFFIXES:
+                given[name] = member
+                source = _source(listing, archive, name, member)
+                yield source if source.problem else source._replace(data=reader.read(member))
+            elif _is_shown(name):
+                others.append(name)
+        else:
+            if given:
+                ignore(listing, others)
+                return
+    with closing(_open(archive)) as reader:
+        sources = _listed(listing, archive, reader)
+    if [source.member for source in sources[: len(given)]] != list(given.values()):
+        raise NeedsListing(f"{remote.shown(archive.path)} holds a file more than once. Unpack it first.")
+    with Fetcher(sources[len(given) :]) as fetcher:
+        yield from fetcher.attach(sources[len(given) :])
 
 
-def _from_tar(stream: IO[bytes], member: Member) -> bytes:
-    stream.seek(member.position)
-    if member.runs is None:
-        return stream.read(member.size)
-    data = bytearray(member.size)
-    for start, length in member.runs:
-        data[start : start + length] = stream.read(length)
-    return bytes(data)
-
-
-def _open_tar(path: str) -> "tarfile.TarFile":
-    import tarfile
-
-    try:
-        return tarfile.open(path)
-    except tarfile.ReadError as error:  # its message has a line for every compression that it tried
-        raise tarfile.ReadError("not a tar file") from error
-
-
-@contextmanager
-def _damage(path: str) -> Iterator[None]:
-    try:
-        yield
-    except ImgconvError:
-        raise
-    except Exception as error:  # each decompressor has errors of its own
-        raise ImgconvError(f"the archive {path} cannot be read ({error}). Is it fully downloaded?") from error
-
-
-class ArchiveReader:
-    """Fetches members' bytes. It keeps one archive open, so members in order are read front to back."""
-
-    def __init__(self) -> None:
-        self._path: str | None = None
-        self._archive: zipfile.ZipFile | tarfile.TarFile | None = None
-
-    def fetch(self, source: Source) -> Source:
-        """The source with its bytes at hand, if it is an archive's member."""
-        if source.member is None or source.data is not None or source.problem or source.rows:
-            return source
-        try:
-            return source._replace(data=self.read(source.member))
-        except ImgconvError:
-            raise
-        except Exception as error:
-            cause = "it needs a password" if "password" in str(error) else error
-            return source._replace(problem=f"it cannot be unpacked ({cause}).")
-
-    def read(self, member: Member) -> bytes:
-        if self._archive is None or self._path != member.archive:
-            self.close()
-            with _damage(member.archive):
-                is_zip = member.archive.lower().endswith(".zip")
-                self._archive = zipfile.ZipFile(member.archive) if is_zip else _open_tar(member.archive)
-            self._path = member.archive
-        if isinstance(self._archive, zipfile.ZipFile):
-            return self._archive.read(self._archive.infolist()[member.position])
-        return _from_tar(cast(IO[bytes], self._archive.fileobj), member)
-
-    def close(self) -> None:
-        if self._archive is not None:
-            self._archive.close()
-            self._archive = None
+def _source(listing: Listing, archive: Input, name: str, member: Member | None) -> Source:
+    problem = None
+    if member is None:
+        problem = "it is a link to something that the archive does not hold."
+    elif member.size > MAX_MEMBER_BYTES:
+        problem = f"it unpacks to {byte_size(member.size)}, past the limit of 2 GiB for a member. Extract it first."
+    name = f"{archive.name}/{name}" if archive.name else name
+    return Source(name, listing.base, member, None if member else b"", problem, split=archive.split)

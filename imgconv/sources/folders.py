@@ -4,14 +4,18 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
+from fnmatch import fnmatch, fnmatchcase
 from pathlib import PurePath
 
+from imgconv.core import remote
 from imgconv.core.errors import os_errors
-from imgconv.core.order import part_key
-from imgconv.sources.source import is_archive, is_hidden, is_image
+from imgconv.core.order import part_key, path_key
 
 _MAGIC = re.compile(r"[*?\[]")
+
+
+def is_hidden(part: str) -> bool:
+    return part[:1] == "." or part == "__MACOSX"
 
 
 def split_glob(text: str) -> tuple[str, tuple[str, ...]] | None:
@@ -23,25 +27,75 @@ def split_glob(text: str) -> tuple[str, tuple[str, ...]] | None:
     return None
 
 
+def split_url_glob(url: str) -> tuple[str, tuple[str, ...]] | None:
+    place, pattern = remote.Url(url), []
+    while _MAGIC.search(str(place).partition("://")[2].partition("/")[2]):
+        pattern.append(place.name)
+        place = place.parent
+    return (place.text, tuple(reversed(pattern))) if pattern else None
+
+
+class Glob:
+    """A pattern's parts, matched one at a time. All that is inside a match matches too, so no parts match anything.
+
+    A state is the number of parts matched so far. On Windows, as in its shell, letter case does not count.
+    """
+
+    def __init__(self, parts: tuple[str, ...], on_disk: bool = True) -> None:
+        self.parts = parts
+        self._match = fnmatch if on_disk else fnmatchcase
+        self.start = self._reach({0})
+
+    def step(self, states: set[int], name: str) -> set[int]:
+        after = set()
+        for state in states:
+            if state == len(self.parts) or self.parts[state] == "**":
+                after.add(state)
+            elif self._match(name, self.parts[state]):
+                after.add(state + 1)
+        return self._reach(after)
+
+    def _reach(self, states: set[int]) -> set[int]:
+        for state, part in enumerate(self.parts):
+            if part == "**" and state in states:
+                states.add(state + 1)
+        return states
+
+    def states(self, name: str) -> set[int]:
+        states = self.start
+        for part in name.split("/") if name else ():
+            states = self.step(states, part)
+        return states
+
+    def matches_itself(self, name: str) -> bool:
+        """Whether a matched file is not merely inside a folder that matched."""
+        return len(self.parts) not in self.states(name.rpartition("/")[0])
+
+    @property
+    def names_extension(self) -> bool:
+        """`*.dat` asks for those files by name, whatever their extension would say."""
+        return bool(self.parts and re.search(r"\.\w+$", self.parts[-1]))
+
+
 class Walk:
     """The files under a folder, as names relative to it. Links are followed, except round a loop."""
 
-    def __init__(self, ignored: Counter[str], visited: list[str], pattern: tuple[str, ...] = ()) -> None:
-        self.ignored = ignored
-        self.visited = visited
-        self.pattern = pattern
-        # `*.dat` asks for those files by name, so their content alone decides.
-        self.named = pattern[-1] if pattern and re.search(r"\.\w+$", pattern[-1]) else None
+    def __init__(self, glob: Glob, ignored: Counter[str]) -> None:
+        self.glob, self.ignored = glob, ignored
+        self.visited: dict[str, str] = {}
+        """The path of each folder that was looked into, by name."""
 
-    def names(self, folder: str) -> Iterator[str]:
-        return self._walk(folder, "", self._reach({0}), [os.path.realpath(folder)])
+    def names(self, folder: str) -> list[str]:
+        if remote.is_url(folder):
+            return self._at_url(folder)
+        return list(self._walk(folder, "", self.glob.start, [os.path.realpath(folder)]))
 
     def _walk(self, folder: str, lead: str, states: set[int], ancestors: list[str]) -> Iterator[str]:
-        self.visited.append(folder)
+        self.visited[lead[:-1]] = folder
         files, special = _scan(folder)
-        whole = len(self.pattern)
+        whole = len(self.glob.parts)
         for name in sorted(files, key=part_key):
-            after = self._step(states, name) if self.pattern else states
+            after = self.glob.step(states, name) if whole else states
             kind = special.get(name)
             if not after:
                 continue
@@ -55,29 +109,15 @@ class Walk:
             elif whole in after:
                 if kind:
                     self.ignored["(not a regular file)"] += 1
-                elif (self.pattern and self._asked_for(name, states)) or is_image(name, self.ignored):
+                else:
                     yield lead + name
 
-    def _asked_for(self, name: str, states: set[int]) -> bool:
-        if len(self.pattern) in states:  # inside a folder that matched
-            return False
-        return is_archive(name) or bool(self.named and fnmatchcase(name, self.named))
-
-    def _step(self, states: set[int], name: str) -> set[int]:
-        """States count the pattern's parts matched so far. All that is inside a match matches too."""
-        after = set()
-        for state in states:
-            if state == len(self.pattern) or self.pattern[state] == "**":
-                after.add(state)
-            elif fnmatchcase(name, self.pattern[state]):
-                after.add(state + 1)
-        return self._reach(after)
-
-    def _reach(self, states: set[int]) -> set[int]:
-        for state, part in enumerate(self.pattern):
-            if part == "**" and state in states:
-                states.add(state + 1)
-        return states
+    def _at_url(self, url: str) -> list[str]:
+        system, root = remote.file_system(url)
+        with remote.errors("list", url):
+            names = [path[len(root.rstrip("/")) + 1 :] for path in system.find(root) if not path.endswith("/")]
+        visible = (name for name in names if name and not any(map(is_hidden, name.split("/"))))
+        return sorted((name for name in visible if len(self.glob.parts) in self.glob.states(name)), key=path_key)
 
 
 def _scan(folder: str) -> tuple[list[str], dict[str, str]]:

@@ -1,71 +1,93 @@
-"""From what the user typed to named sources in a fixed order."""
+"""The sources of a run, in their order, and what was seen on the way to them."""
 
 import os
-import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import Any
 
-from imgconv.core.errors import ImgconvError, UsageError, counted, listed, os_errors
-from imgconv.core.text import PathLike, read_paths
-from imgconv.sources import archives
-from imgconv.sources.folders import Walk, split_glob
-from imgconv.sources.source import Source, is_archive
+from imgconv.core import remote
+from imgconv.core.errors import ImgconvError, UsageError, counted, listed
+from imgconv.core.text import PathLike
+from imgconv.sources.cells import Annotations
+from imgconv.sources.options import SourceOptions
+from imgconv.sources.source import Source
 
-
-class _Stream(NamedTuple):
-    """A compressed tar, whose names are only known as it is read."""
-
-    path: str
-    lead: str
+Stream = Callable[[], Iterator[Source]]
+"""An archive whose names are only known as it is read."""
+Step = Callable[[Source], Source | None]
 
 
-class _Input(NamedTuple):
-    kind: str
-    path: str
-    pattern: tuple[str, ...] = ()
+class NeedsListing(ImgconvError):
+    """A streamed archive has replaced a member that was already given out. Start again without `stream`."""
 
 
 @dataclass
 class Listing:
+    options: SourceOptions = field(default_factory=SourceOptions)
     base: str = ""
-    entries: list[Source | _Stream] = field(default_factory=list)
+    """The folder that names are relative to."""
+    entries: list[Source | Stream] = field(default_factory=list)
+    complete: bool = True
+    """Whether every name is known before the first image is read."""
+    annotations: Annotations | None = None
+    """The table, array or files that the sources' cells come from."""
     ignored: Counter[str] = field(default_factory=Counter)
     folders: list[str] = field(default_factory=list)
     """Every folder that was looked into."""
+    walked: list[str] = field(default_factory=list)
+    """Those of them that could be classes, named as sources are."""
     containers: list[str] = field(default_factory=list)
-    """The archives and lists that were read."""
-    complete: bool = True
-    """Whether every name is known before the first image is read."""
+    """The archives, tables and lists that were read."""
+    sidecars: dict[str, bytes] = field(default_factory=dict)
+    """The members of archives that `--labels .EXT` asks for, by name."""
+    remarks: list[str] = field(default_factory=list)
+    _steps: list[Step] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[Source]:
         for entry in self.entries:
             if isinstance(entry, Source):
                 yield entry
             else:
-                yield from archives.members(entry.path, entry.lead, self.base, self.ignored, with_data=True)
+                sources = entry()
+                for step in self._steps:
+                    sources = filter(None, map(step, sources))
+                yield from sources
+
+    def apply(self, step: Step) -> None:
+        """Change or drop each source: now, or for a stream as it arrives."""
+        self.entries = list(filter(None, (step(e) if isinstance(e, Source) else e for e in self.entries)))
+        self._steps.append(step)
 
     def files(self) -> Iterator[str]:
-        """Every file on disk that the sources come from."""
-        yield from self.containers
+        """Every file on disk that the sources and their cells come from."""
+        yield from (path for path in self.containers if path != "-" and not remote.is_url(path))
         for entry in self.entries:
-            if isinstance(entry, Source) and entry.member is None and entry.data is None:
-                yield entry.path
+            if isinstance(entry, Source) and entry.member is None and entry.data is None and not entry.is_remote:
+                yield entry.location
 
-    def subfolders(self) -> list[str]:
-        """The folders directly below the common parent, empty ones too."""
-        parent = os.path.abspath(self.base)
-        return [name for above, name in map(os.path.split, map(os.path.abspath, self.folders)) if above == parent]
+    def subfolders(self, level: int = 0) -> list[str]:
+        """The names of the folders at this depth below the base, empty ones too."""
+        return [name.rpartition("/")[2] for name in self.walked if name and name.count("/") == level]
+
+    def group(self, source: Source) -> str:
+        """Its cell of `--group-column`."""
+        if source.cells is None or not source.cells.group:
+            where = source.cells.where if source.cells else source.path
+            raise ImgconvError(f"{where}: {self.options.group_column} is empty, so its group is not known.")
+        return source.cells.group
 
     def ignored_note(self) -> list[str]:
         kinds = [f"{count:,} {suffix}" for suffix, count in sorted(self.ignored.items(), key=_commonest)]
         return [f"ignored {counted(self.ignored.total(), 'other file')}: {listed(kinds, 8)}"] if kinds else []
 
+    def notes(self) -> list[str]:
+        """Whole once every source has been seen."""
+        return [*self.ignored_note(), *self.remarks, *(self.annotations.notes() if self.annotations else ())]
+
     def nothing_found(self, inputs: Iterable[PathLike]) -> ImgconvError:
-        where = listed([os.fspath(given) for given in inputs] or self.containers)
-        return ImgconvError("; ".join([f"found no images in {where}", *self.ignored_note()]) + ".")
+        where = remote.shown(listed([os.fspath(given) for given in inputs] or self.containers))
+        return ImgconvError("; ".join([f"found no images in {where}", *self.notes()]) + ".")
 
 
 def _commonest(entry: tuple[str, int]) -> tuple[int, str]:
@@ -74,90 +96,18 @@ def _commonest(entry: tuple[str, int]) -> tuple[int, str]:
 
 def as_paths(inputs: PathLike | Iterable[PathLike]) -> list[str]:
     try:
-        return [os.fspath(inputs)] if isinstance(inputs, str | os.PathLike) else [os.fspath(path) for path in inputs]
+        paths = [os.fspath(inputs)] if isinstance(inputs, str | os.PathLike) else [os.fspath(path) for path in inputs]
     except TypeError:
-        raise UsageError("inputs must be a path, or a list of paths.") from None
+        paths = None
+    if paths is None or not all(isinstance(path, str) for path in paths):
+        raise UsageError("inputs must be a path, or a list of paths. For images in memory, use imgconv.load.")
+    return paths
 
 
-def find_sources(inputs: list[str], files_from: PathLike | None = None, stream: bool = False) -> Listing:
-    """With `stream`, a compressed tar is left to be read once, as its sources are asked for."""
-    if not inputs and files_from is None:
-        raise UsageError("no input. Name a file, folder, glob or archive, or use --files-from.")
-    if [*inputs, files_from].count("-") > 1:
-        raise UsageError("stdin (-) can be read only once.")
-    listing = Listing()
-    found = [_classify(given) for given in inputs]
-    if files_from is not None:
-        found += [_classify(given, listed=True) for given in read_paths(files_from)]
-        listing.containers += [] if files_from == "-" else [os.fspath(files_from)]
-    parent = _common_parent([entry for entry in found if entry.kind != "stdin"])
-    if parent:
-        typed_whole = any(os.path.isabs(entry.path) for entry in found)
-        shown = PurePath(parent if typed_whole else os.path.relpath(parent)).as_posix()
-        listing.base = "" if shown == "." else shown.rstrip("/") + "/"
-    for entry in found:
-        if entry.kind == "stdin":
-            listing.entries.append(Source("stdin", data=sys.stdin.buffer.read()))
-            continue
-        name = _absolute(entry.path)[len(parent) :].lstrip(os.sep).replace(os.sep, "/")
-        lead = name + "/" if name else ""
-        if entry.kind == "folder":
-            for inner in Walk(listing.ignored, listing.folders, entry.pattern).names(entry.path):
-                if entry.pattern and is_archive(inner):
-                    _add_archive(listing, os.path.join(entry.path, inner), f"{lead}{inner}/", stream)
-                else:
-                    listing.entries.append(Source(lead + inner, listing.base))
-        elif entry.kind == "archive":
-            _add_archive(listing, entry.path, lead, stream)
-        elif entry.kind == "pipe":
-            with os_errors("read", entry.path):
-                listing.entries.append(Source(name, listing.base, data=Path(entry.path).read_bytes()))
-        else:
-            listing.entries.append(Source(name, listing.base))
-    return listing
+def find_sources(inputs: list[str], files_from: Any = None, stream: bool = False) -> Listing:
+    from importlib import import_module
 
-
-def _add_archive(listing: Listing, path: str, lead: str, stream: bool) -> None:
-    listing.containers.append(path)
-    if stream and archives.is_compressed_tar(path):
-        listing.entries.append(_Stream(path, lead))
-        listing.complete = False
-    else:
-        listing.entries += archives.members(path, lead, listing.base, listing.ignored, with_data=False)
-
-
-def _classify(given: str, listed: bool = False) -> _Input:
-    if given == "-" and not listed:
-        return _Input("stdin", given)
-    if os.path.isfile(given):
-        return _Input("archive" if is_archive(given) else "file", given)
-    if os.path.isdir(given):
-        return _Input("folder", given)
-    if os.path.exists(given) and PurePath(given).name and Path(given).is_fifo():
-        return _Input("pipe", given)
-    if listed:  # one bad line fails as that image, so it can be skipped
-        return _Input("file", given)
-    glob = split_glob(given)
-    if glob and os.path.isdir(glob[0]):
-        return _Input("folder", *glob)
-    raise ImgconvError(f"{given}: {'not a regular file' if os.path.exists(given) else 'no such file or folder'}.")
-
-
-def _absolute(path: str) -> str:
-    if ".." in path:  # after a link, `..` is not the folder that the text suggests
-        above, dots, below = path.replace(os.sep, "/").rpartition("../")
-        if dots and above[-1:] in ("", "/"):
-            path = os.path.join(os.path.realpath(above + ".."), below)
-    return os.path.abspath(path)
-
-
-def _common_parent(inputs: list[_Input]) -> str:
-    """Names are relative to this. A folder or archive is its own parent, and a file's is its folder."""
-    roots = {
-        _absolute(path) if kind in ("folder", "archive") else os.path.dirname(_absolute(path))
-        for kind, path, _ in inputs
-    }
-    try:
-        return os.path.commonpath(list(roots)) if roots else ""
-    except ValueError:
-        raise ImgconvError("the inputs are on different drives, so they have no common folder.") from None
+    found: Listing = import_module("imgconv.sources.find").find_sources(
+        inputs, SourceOptions(files_from, stream=stream)
+    )
+    return found

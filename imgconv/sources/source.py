@@ -1,24 +1,54 @@
-"""One input image, and which names count as images."""
+"""One input image: its name, where its bytes are, and its row of a table."""
 
-from collections import Counter
-from collections.abc import Callable
+import hashlib
+import os
+from collections.abc import Callable, Hashable
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from imgconv.codecs.base import ImageFile
 from imgconv.codecs.images import open_image
-from imgconv.codecs.suffixes import IMAGE_SUFFIXES
+from imgconv.core import remote
 from imgconv.core.errors import ImageError
+from imgconv.sources.cells import Cells
 
-ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+Admit = Callable[[int], None]
 
 
 class Member(NamedTuple):
+    """An image's place in a file that holds many: an archive, a table or a tensor."""
+
     archive: str
+    reader: "type[Reader]"
     position: int
-    """The index in a zip's directory, or the offset of the bytes in a tar."""
-    size: int
+    """Members lie in the file in the order of these numbers."""
+    size: int = 0
+    part: Hashable = None
+    """Which column or array of the file."""
     runs: tuple[tuple[int, int], ...] | None = None
     """For a sparse member of a tar: where each stored run belongs, and its length. The rest is zeros."""
+
+
+class Reader:
+    """An open file that holds many images. Each kind of input that has members has one."""
+
+    one_way = False
+    """Whether going back costs far more than going on, as in a compressed stream."""
+
+    def __init__(self, archive: str, part: Hashable = None) -> None:
+        self.archive = archive
+
+    def read(self, member: Member) -> bytes:
+        """An ImageError fails this member alone."""
+        raise NotImplementedError
+
+    @staticmethod
+    def image(data: bytes) -> ImageFile:
+        """The image in what `read` gave."""
+        return open_image(data)
+
+    def close(self) -> None:
+        pass
 
 
 class Source(NamedTuple):
@@ -27,41 +57,122 @@ class Source(NamedTuple):
     """What goes before the name to give a path. All sources of a run share one string."""
     member: Member | None = None
     data: bytes | None = None
-    """The file's bytes, where a worker cannot open the path itself."""
-    mask: str | None = None
+    """Its bytes, where they have been read."""
     problem: str | None = None
     """Why it cannot be converted, where that is known before it is opened."""
+    file: str | None = None
+    """Its path or URL, where that is not the base and the name."""
+    cells: Cells | None = None
+    """What a table, an array or a file beside it says about it."""
+    split: str | None = None
+    mask: str | None = None
     rows: range | None = None
-    """Where the previous output already holds its samples."""
+
+    @property
+    def location(self) -> str:
+        """The path or URL to read. A URL may hold credentials, so messages use `path`."""
+        return self.file or self.base + self.name
 
     @property
     def path(self) -> str:
-        return self.base + self.name
+        location = self.location
+        return remote.shown(location) if "://" in location else location
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether it is a file of its own at a URL."""
+        return self.file is not None and self.member is None and remote.is_url(self.file)
+
+    @property
+    def home(self) -> str:
+        """The file or folder that a worker on another machine must be able to see."""
+        return self.member.archive if self.member else self.file or self.base or os.curdir
 
     @property
     def content(self) -> str | bytes:
-        """Its bytes where they are at hand, else its path."""
-        return self.base + self.name if self.data is None else self.data
+        return self.location if self.data is None else self.data
+
+    @property
+    def size(self) -> int:
+        """In bytes. It is 0 where that cannot be known without reading it."""
+        if self.data is not None:
+            return len(self.data)
+        if self.member:
+            return self.member.size
+        with suppress(OSError, ValueError):
+            return os.stat(self.location).st_size
+        return 0
+
+    def open(self, admit: Admit | None = None) -> ImageFile:
+        if self.problem:
+            raise ImageError(self.problem)
+        if self.data is not None:
+            return self.member.reader.image(self.data) if self.member else open_image(self.data)
+        if self.member or self.is_remote:
+            return self.pinned().open()
+        return open_image(self.file or self.base + self.name, admit)
+
+    def pinned(self) -> "Source":
+        """With its bytes in memory, or else a problem, so that what is hashed is what is decoded."""
+        if self.data is not None or self.problem:
+            return self
+        try:
+            return self._replace(data=self._read())
+        except ImageError as error:
+            return self._replace(problem=str(error))
+
+    def _read(self) -> bytes:
+        if self.member:
+            with closing(self.member.reader(self.member.archive, self.member.part)) as reader:
+                return reader.read(self.member)
+        try:
+            if not self.is_remote:
+                with open(self.location, "rb", buffering=0) as file:
+                    return file.read()
+        except OSError as error:
+            raise ImageError(f"it cannot be read ({error.strerror or error}).") from error
+        system, path = remote.file_system(self.location)
+        # A missing object is a bad image. Any other failure ends the run, lest an outage be skipped.
+        with remote.errors("read", self.location):
+            try:
+                return bytes(system.cat_file(path))
+            except FileNotFoundError:
+                raise ImageError("it cannot be read (there is no such file).") from None
+
+    def digest(self) -> str:
+        """Its size and the hash of its content. Times play no part."""
+        source = self.pinned() if self.member or self.is_remote else self
+        if source.problem:
+            return "0:refused"
+        if source.data is not None:
+            return f"{len(source.data)}:{hashlib.sha256(source.data).hexdigest()[:32]}"
+        try:
+            with open(source.location, "rb", buffering=0) as file:
+                digest, size = hashlib.sha256(), 0
+                while block := file.read(1 << 16):
+                    digest.update(block)
+                    size += len(block)
+        except OSError:
+            return "0:refused"
+        return f"{size}:{digest.hexdigest()[:32]}"
+
+    def absolute(self) -> "Source":
+        """For a process whose working folder is another."""
+        member = self.member and self.member._replace(archive=_absolute(self.member.archive))
+        return self._replace(base=_absolute(self.base), file=self.file and _absolute(self.file), member=member)
+
+    def bare(self) -> "Source":
+        """Without its row, which a worker does not need."""
+        return self._replace(cells=None) if self.cells else self
 
 
-def open_source(source: Source, admit: Callable[[int], None] | None = None) -> ImageFile:
-    if source.problem:
-        raise ImageError(source.problem)
-    return open_image(source.content, admit)
+def _absolute(path: str) -> str:
+    return path if remote.is_url(path) else os.path.join(os.getcwd(), path)
 
 
-def is_hidden(part: str) -> bool:
-    return part[0] == "." or part == "__MACOSX"
+def open_source(source: Source, admit: Admit | None = None) -> ImageFile:
+    return source.open(admit)
 
 
 def is_archive(name: str) -> bool:
-    return name.lower().endswith(ARCHIVE_SUFFIXES)
-
-
-def is_image(file_name: str, ignored: Counter[str]) -> bool:
-    """Whether the extension is an image's. Any other is counted."""
-    _, dot, suffix = file_name.lower().rpartition(".")
-    if dot and suffix in IMAGE_SUFFIXES:
-        return True
-    ignored[f".{suffix}" if dot else "(no extension)"] += 1
-    return False
+    return name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz"))

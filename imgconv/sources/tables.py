@@ -1,142 +1,188 @@
-"""Rows of cells from a CSV, a TSV or a plain list, as spreadsheets and people save them."""
+"""Rows of cells as text, whatever kind of file they came from, and the one place that finds their header."""
 
-import csv
-import io
 import re
-import unicodedata
-from collections import Counter
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from imgconv.codecs.suffixes import IMAGE_SUFFIXES
+from imgconv.core import remote
 from imgconv.core.errors import ImgconvError, listed
-from imgconv.core.text import PathLike, lines, read_text
 
 LABEL_HEADINGS = ("label", "labels", "class", "classes", "class_name", "class_id", "category", "target")
 NAME_HEADINGS = ("file", "filename", "file_name", "filepath", "file_path", "path", "image", "image_name",
                  "image_path", "image_id", "img", "name", "id")  # fmt: skip
+LIST_SEPARATOR = "\x1f"
+"""Between the items of a cell that is a list, in the formats that have lists."""
+MISSING = ("nan", "na", "n/a", "#n/a", "null", "none", "-", "?")
+"""How programs and people write that a number is missing."""
+TOP = 30
+"""A header is among this many rows."""
 
-_SEPARATORS = "\t;,|"
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?[ \t;,]*(?=[\r\n])', re.IGNORECASE)
-_NAME_THEN_LABEL = re.compile(rf"(.*\.(?:{'|'.join(sorted(IMAGE_SUFFIXES))}))\s+(.*)", re.IGNORECASE)
-_TOP = 30  # a header is among the first rows
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]
+    cells: Sequence[str]
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
 
+    def is_total(self, but: int | None = None) -> bool:
+        return any(_TOTAL.fullmatch(cell) for column, cell in enumerate(self.cells) if column != but)
+
+
+class Embedded(NamedTuple):
+    """A column that holds the images themselves. Its cells are their paths, where the file has any."""
+
+    reader: Any
+    part: str
+    absent: frozenset[int] = frozenset()
+    """The rows that have only a path."""
+
 
 @dataclass
 class Table:
-    path: PathLike
+    path: str
     rows: list[Row]
     """Without empty rows, empty columns, comment lines, or spaces round the cells."""
     numbers: list[int]
     """Which of the file's columns each one is."""
     header: Row | None = None
+    comments: list[Row] = field(default_factory=list)
+    """Those above the first row, without their `#`. One may be the header, as from `np.savetxt`."""
+    unit: str = "line"
+    """What a row's `line` counts."""
+    class_names: dict[int, list[str]] = field(default_factory=dict)
+    """For each column whose cells are indices into a list of names, as a Hugging Face ClassLabel's are."""
+    embedded: dict[int, Embedded] = field(default_factory=dict)
+
+    @classmethod
+    def of_records(cls, path: str, records: Iterable[tuple[int, Mapping[str, Any]]]) -> "Table":
+        """From JSON objects with their line numbers. A nested key is `outer.inner`."""
+        columns: dict[str, int] = {}
+        rows = []
+        for line, record in records:
+            cells = {columns.setdefault(key, len(columns)): as_text(value) for key, value in _flat(record)}
+            rows.append(Row(line, [cells.get(column, "") for column in range(len(columns))]))
+        return cls(path, rows, list(range(len(columns))), Row(0, list(columns)))
+
+    @property
+    def name(self) -> str:
+        return "stdin" if self.path == "-" else remote.shown(self.path)
 
     @property
     def width(self) -> int:
-        return max(len(row.cells) for row in [*self.rows, *filter(None, [self.header])])
+        return len(self.numbers)
 
     def where(self, row: Row) -> str:
-        return f"{'stdin' if self.path == '-' else self.path}, line {row.line}"
+        return f"{self.name}, {self.unit} {row.line}"
+
+    def find_header(
+        self,
+        named: Iterable[str | int] = (),
+        usual: Sequence[Sequence[str]] = (),
+        is_data: Callable[[Row], bool] | None = None,
+    ) -> list[Row]:
+        """Take the header and the title above it out of the rows, and give them. The first rule that fits counts:
+
+        1. the row that holds the most of the headings that flags have `named`;
+        2. a row with one heading from each list of `usual` ones;
+        3. the row above the first that `is_data`.
+        """
+        if self.header:
+            return []
+        top = [*self.comments, *self.rows[:TOP]]
+        held = [{plain_heading(cell) for cell in row.cells if cell} for row in top]
+        wanted = {plain_heading(str(heading)) for heading in named if not is_position(heading)}
+        # Of rows that hold as many, a title has one cell, and a comment is the last choice.
+        rank = [(len(wanted & cells), len(cells) > 1, at >= len(self.comments)) for at, cells in enumerate(held)]
+        fitting = [row for row, own in zip(top, rank, strict=True) if own[0] and own == max(rank)]
+        if not fitting and usual:
+            lists = [set(map(plain_heading, headings)) for headings in usual]
+            fitting = [row for row, cells in zip(top, held, strict=True) if all(cells & some for some in lists)]
+            fitting.sort(key=lambda row: (sum(map(bool, row.cells)) < 2, row in self.comments))
+        if not fitting and is_data:
+            first = next((at for at, row in enumerate(self.rows[: TOP + 1]) if is_data(row)), 0)
+            fitting = self.rows[:first][-1:]
+        if not fitting:
+            return []
+        self.header = header = fitting[0]
+        above = [row for row in self.rows[:TOP] if row.line <= header.line]
+        self.rows = self.rows[len(above) :]
+        return above
 
     def column(self, flag: str, wanted: str | int) -> int:
-        """The column with this number (from 0) or this heading, whose row then becomes the header."""
-        if re.fullmatch("[0-9]{1,9}", str(wanted)):
+        """The column with this number (from 0) or this heading."""
+        if is_position(wanted):
             if int(wanted) not in self.numbers:
-                raise ImgconvError(f"{flag} {wanted}: {self.path} has values in columns {listed(self.numbers, 9)}.")
+                raise ImgconvError(f"{flag} {wanted}: {self.name} has values in columns {listed(self.numbers, 9)}.")
             return self.numbers.index(int(wanted))
-        found = self.headed((str(wanted),))
+        found = self.headed(str(wanted))
         if found is None:
-            raise ImgconvError(f"{flag}: {self.path} has no column {wanted!r}. It has {self.describe()}.")
+            raise ImgconvError(f"{flag}: {self.name} has no column {wanted!r}. It has {self.describe()}.")
         return found
 
-    def headed(self, headings: tuple[str, ...], least_cells: int = 1) -> int | None:
-        """The column under the first of these headings that is there. Rows above a header are its title."""
-        for row in [self.header] if self.header else self.rows[:_TOP]:
-            plain = [_plain(cell) for cell in row.cells]
-            for heading in map(_plain, headings):
-                if heading in plain and sum(map(bool, plain)) >= least_cells:
-                    if plain.count(heading) > 1:
-                        raise ImgconvError(f"{self.where(row)}: two columns are headed {heading!r}. Give a number.")
-                    self.take_header(row)
-                    return plain.index(heading)
-        return None
+    def headed(self, heading: str) -> int | None:
+        if self.header is None:
+            return None
+        found = [at for at, cell in enumerate(self.header.cells) if plain_heading(cell) == plain_heading(heading)]
+        found = [at for at in found if self.header.cells[at] == heading] or found
+        if len(found) > 1:
+            raise ImgconvError(f"{self.where(self.header)}: two columns are headed {heading!r}. Give a number.")
+        return found[0] if found else None
 
-    def take_header(self, row: Row) -> None:
-        self.header = row
-        self.rows = [later for later in self.rows if later.line > row.line]
+    def heading(self, column: int) -> str:
+        return (self.header and self.header.cell(column)) or str(self.numbers[column])
+
+    def add_column(self, heading: str, cell: str) -> None:
+        """The same cell in every row."""
+        width = self.width
+        self.numbers = [*self.numbers, self.numbers[-1] + 1]
+        self.header = Row(0, [*map(self.heading, range(width)), heading])
+        self.rows = [Row(row.line, [*map(row.cell, range(width)), cell]) for row in self.rows]
 
     def describe(self) -> str:
-        widest = self.header or max(self.rows[:_TOP], key=lambda row: sum(map(bool, row.cells)))
-        return listed([repr(cell) for cell in widest.cells], 8)
+        widest = self.header or max(self.rows[:TOP], key=lambda row: sum(map(bool, row.cells)))
+        return listed([repr(cell) for cell in widest.cells], 12)
 
 
-def _plain(heading: str) -> str:
+def is_position(column: object) -> bool:
+    return re.fullmatch("[0-9]{1,9}", str(column)) is not None
+
+
+def plain_heading(heading: str) -> str:
     return re.sub(r"[\s_-]+", "", heading).casefold()
 
 
-def read_table(path: PathLike, *, pairs: bool = False, within_cell: str | None = None) -> Table:
-    """`pairs` also splits lines of `name label`. `within_cell` separates values there, not columns."""
-    text = read_text(path, "surrogateescape" if path == "-" else "strict")
-    text = unicodedata.normalize("NFC", text)  # macOS and Windows spell an accent in different ways
-    if hint := _EXCEL_HINT.match(text):
-        text = text[hint.end() :]
-    separator = hint[1] if hint else _separator(text, within_cell)
-    try:
-        if separator is None and pairs:
-            found = [Row(number, _pair(line)) for number, line in enumerate(lines(text), 1)]
+def as_number(cell: str) -> float | None:
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+
+
+def split_cell(cell: str, separator: str | None) -> list[str]:
+    """The labels in a cell: a list's items, or the pieces between separators."""
+    if LIST_SEPARATOR in cell:
+        separator = LIST_SEPARATOR
+    elif separator and re.fullmatch(r"\[.*\]", cell):  # a list, as pandas writes it to a CSV
+        return [quoted or bare for _, quoted, bare in re.findall(r"""(['"])(.*?)\1|([^\s,]+)""", cell[1:-1])]
+    return [label.strip() for label in cell.split(separator) if label.strip()] if separator else [cell]
+
+
+def as_text(value: Any) -> str:
+    """A value of a typed format as a cell."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, list):  # the last separator marks a list of one as a list
+        return "".join(as_text(item) + LIST_SEPARATOR for item in value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if value is None else str(value)
+
+
+def _flat(record: Mapping[str, Any], lead: str = "") -> Iterable[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{lead}{key}.")
         else:
-            found = _split(text, separator or "\x1f")
-    except (csv.Error, ValueError) as error:
-        raise ImgconvError(f"{path} cannot be read as a table ({error}).") from error
-    rows = [row for row in found if any(row.cells) and not _is_comment(row)]
-    if not rows:
-        raise ImgconvError(f"{path} is empty.")
-    used = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
-    if len(used) < max(len(row.cells) for row in rows):
-        rows = [Row(row.line, [row.cell(column) for column in used]) for row in rows]
-    return Table(path, rows, used)
-
-
-def _is_comment(row: Row) -> bool:
-    return row.cells[0].startswith("# ") and not _NAME_THEN_LABEL.match(row.cells[0] + " ")
-
-
-def _split(text: str, separator: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows, line = [], 1
-    for cells in reader:
-        if reader.line_num - line > _TOP or (reader.line_num > line and cells[-1].endswith("\n")):
-            raise ValueError(f"a quote on line {line} is never closed")
-        rows.append(Row(line, [cell.strip() for cell in cells]))
-        line = reader.line_num + 1
-    return rows
-
-
-def _separator(text: str, within_cell: str | None) -> str | None:
-    """The separator that splits most lines alike, if any splits at least half of them."""
-    top = [line for line in lines(text[: 1 << 16]) if line.strip() and not line.startswith("# ")]
-    best, most = None, 0
-    for separator in _SEPARATORS:
-        if separator != within_cell:
-            widths = Counter(re.sub(r'"[^"]*"', "", line).count(separator) for line in top)
-            widths.pop(0, None)
-            if 2 * widths.total() >= len(top) and max(widths.values(), default=0) > most:
-                best, most = separator, max(widths.values())
-    return best
-
-
-def _pair(line: str) -> list[str]:
-    """After an image's extension the rest is the label, so that either may hold spaces."""
-    line = line.strip()
-    found = re.fullmatch(r'"([^"]*)"\s+(.*)', line) or _NAME_THEN_LABEL.fullmatch(line)
-    cells = [cell.strip('"') for cell in (found.groups() if found else line.split(maxsplit=1))]
-    numbers = cells[1].split() if len(cells) == 2 and re.fullmatch(r"[-+0-9.\s]+", cells[1]) else []
-    return [cells[0], *numbers] if numbers else cells
+            yield lead + key, value

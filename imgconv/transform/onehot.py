@@ -1,5 +1,6 @@
 """Class indices to one-hot numbers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,14 @@ import numpy as np
 from imgconv.core.page import Array
 
 IGNORED = -1
+
+
+def padded(sets: Sequence[Sequence[int]]) -> Array:
+    """Each item's indices as a row, filled up with IGNORED."""
+    lengths = np.array([len(indices) for indices in sets], np.int64)
+    table = np.full((len(sets), lengths.max(initial=1)), IGNORED, np.int64)
+    table[np.arange(table.shape[1]) < lengths[:, None]] = [index for indices in sets for index in indices]
+    return table
 
 
 def one_hot(indices: Array, count: int, dtype: np.dtype[Any], smoothing: float = 0.0) -> Array:

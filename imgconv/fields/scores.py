@@ -6,18 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imgconv.api.onehot import label_array, write_labels
+from imgconv.containers.axes import Clues
+from imgconv.containers.frames import find_frames
 from imgconv.containers.manifest import Manifest
-from imgconv.containers.streams import Batch, Contents
 from imgconv.containers.tensor import Tensor
 from imgconv.core.errors import ImgconvError, UsageError
 from imgconv.core.page import Array
 from imgconv.core.text import PathLike
-from imgconv.fields.classes import Classes, as_number, read_classes
-from imgconv.sources.tables import read_table
-from imgconv.view.axes import find_axes
-from imgconv.view.options import ViewOptions
-from imgconv.view.reading import split_key
+from imgconv.fields.classes import Classes, read_classes
+from imgconv.fields.one_hot import write_labels
+from imgconv.sources.formats.delimited import read_table
+from imgconv.sources.inputs import classify
+from imgconv.sources.kinds import TENSOR
+from imgconv.sources.label_array import open_labels
+from imgconv.sources.tables import Row, as_number
 
 _BLOCK = 1 << 22
 
@@ -67,22 +69,18 @@ class Scores:
     def write(self, output: PathLike, fsync: bool) -> None:
         layout = {1: "flat", 2: "hw", 3: "nhw"}.get(len(self.shape), "flat")
         manifest = Manifest(None, list(self.shape), "int64", layout, classes=self.classes)
-        contents = Contents(
-            map(Batch, self.indices()), self.tensor.shape[0], lambda: manifest, self.batched, name="labels"
-        )
-        write_labels(output, contents, [self.tensor.origin], fsync)
+        write_labels(output, self.indices(), manifest, self.batched, [self.tensor.origin], fsync)
 
 
 def read_scores(source: PathLike, classes: Classes, ignore: str | None, layout: str | None) -> Scores:
-    path, key = split_key(source)
-    is_array = os.fspath(path).lower().endswith((".npy", ".npz", ".safetensors", ".index.json", ".raw", ".bin"))
-    tensor = label_array(path, key).numeric() if is_array else _from_text(path)
+    given = classify(os.fspath(source))
+    tensor = open_labels(given.addressed()).numeric() if given.kind is TENSOR else _from_text(source)
     if len(tensor.shape) < 2 or not tensor.size:
         raise ImgconvError(f"{tensor.origin} has shape {tensor.shape}, but --decode needs items x classes.")
     names = read_classes(classes) or (tensor.manifest.classes if tensor.manifest else None)
     axis, batched = 1, True
     if len(tensor.shape) > 2:
-        frames = find_axes(tensor, ViewOptions(layout=layout, argmax=True))
+        frames = find_frames(tensor, Clues(layout=layout and layout.lower(), scores=True))
         batched = len(frames.layout) > 3 and len(tensor.shape) > 3
         tensor = tensor if batched else tensor.reshaped((1, *tensor.shape))
         axis = len(tensor.shape) - 1 if frames.channels_last else 1
@@ -100,13 +98,14 @@ def read_scores(source: PathLike, classes: Classes, ignore: str | None, layout: 
 def _from_text(path: PathLike) -> Tensor:
     table = read_table(path)
     if len(table.numbers) <= table.numbers[-1] - table.numbers[0]:
-        raise ImgconvError(f"{path} has an empty column among its scores, so the classes' order is unclear.")
-    rows: list[list[float | None]] = []
-    for row in table.rows:
-        numbers = [as_number(cell) for cell in (row.cells if table.width > 1 else row.cells[0].split())]
-        if not rows and all(number is None for number in numbers):
-            continue  # a title or a header
-        if None in numbers or (rows and len(numbers) != len(rows[0])):
+        raise ImgconvError(f"{table.name} has an empty column among its scores, so the classes' order is unclear.")
+
+    def numbers(row: Row) -> list[float | None]:
+        return [as_number(cell) for cell in (row.cells if table.width > 1 else row.cells[0].split())]
+
+    table.find_header(is_data=lambda row: any(number is not None for number in numbers(row)))
+    scores = list(map(numbers, table.rows))
+    for row, own in zip(table.rows, scores, strict=True):
+        if None in own or len(own) != len(scores[0]):
             raise ImgconvError(f"{table.where(row)}: every row needs one number for each class.")
-        rows.append(numbers)
-    return Tensor.of(np.array(rows, np.float64), os.fspath(path))
+    return Tensor.of(np.array(scores, np.float64), table.name)

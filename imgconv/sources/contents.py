@@ -1,0 +1,177 @@
+"""What a folder or an archive gives, when it holds files of several kinds."""
+
+import os
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from imgconv.codecs.images import is_image_file
+from imgconv.codecs.suffixes import IMAGE_SUFFIXES, NEWER_SUFFIXES
+from imgconv.core import remote
+from imgconv.core.errors import listed
+from imgconv.sources.folders import Glob, Walk
+from imgconv.sources.inputs import Input, file_kind, inside
+from imgconv.sources.kinds import TENSOR, is_archive, kind_of
+from imgconv.sources.listing import Listing
+from imgconv.sources.source import Source
+
+COMMON_SUFFIXES = IMAGE_SUFFIXES - NEWER_SUFFIXES
+
+# The words by which `datasets` knows a split, in a folder's or a file's name.
+_SPLIT = re.compile(
+    r"(?:^|[-._ /0-9])(train|training|validation|valid|val|dev|test|testing|eval|evaluation)(?=[-._ /0-9])"
+)
+_SHARD = re.compile(r"(?:^|/)([^/]+)-[0-9]{5}-of-[0-9]{5}[^/]*$")
+
+
+def suffix_of(name: str) -> str:
+    _, dot, suffix = name.rpartition(".")
+    return suffix.lower() if dot and "/" not in suffix else ""
+
+
+def ignore(listing: Listing, names: Iterable[str]) -> None:
+    sidecar = (listing.options.sidecar or "").lower()
+    suffixes = Counter(suffix_of(name) for name in names if not (sidecar and name.lower().endswith(sidecar)))
+    listing.ignored.update({f".{suffix}" if suffix else "(no extension)": n for suffix, n in suffixes.items()})
+
+
+def images_among(names: Iterable[str]) -> list[str]:
+    """Those in the common formats or, where there is none, in the others."""
+    names = list(names)
+    common = [name for name in names if suffix_of(name) in COMMON_SUFFIXES]
+    return common or [name for name in names if suffix_of(name) in NEWER_SUFFIXES]
+
+
+def folder_contents(listing: Listing, folder: Input) -> list[Source | Input]:
+    """Its images, or the files in it that hold or name images."""
+    glob = Glob(folder.pattern or (), on_disk=not remote.is_url(folder.path))
+    walk = Walk(glob, listing.ignored)
+    names = walk.names(folder.path)
+    images, holders = _choose(listing, folder, glob, names)
+    taken = {*images, *holders} if len(images) + len(holders) < len(names) else None
+    rest = [name for name in names if name not in taken] if taken is not None else []
+    ignore(listing, rest)
+    listing.remarks += _how_to_reach(listing, folder, rest) if images else []
+
+    lead = f"{folder.name}/" if folder.name else ""
+    own = _output_folders(listing, walk.visited, images, rest)
+    listing.folders += [path for name, path in walk.visited.items() if name not in own]
+    listing.walked += [(lead + name).rstrip("/") for name in walk.visited if name not in own]
+
+    def image(name: str) -> Source:
+        return Source(lead + name, listing.base, file=inside(folder.path, name) if at_url else None)
+
+    def holder(name: str) -> Input:
+        path = inside(folder.path, name)
+        return Input(
+            path,
+            TENSOR if folder.address else file_kind(path) or TENSOR,
+            None,
+            folder.address,
+            lead + name,
+            split_of(lead + name),
+        )
+
+    at_url = remote.is_url(folder.path)
+    if not holders:
+        return list(map(image, images))
+    held, kept = set(holders), {*images, *holders}
+    return [holder(name) if name in held else image(name) for name in names if name in kept]
+
+
+def _choose(listing: Listing, folder: Input, glob: Glob, names: list[str]) -> tuple[list[str], list[str]]:
+    """The images, and the files that hold or name images. The first kind that is there shuts out the others."""
+    if glob.parts:
+        asked = [n for n in names if (glob.names_extension or is_archive(n)) and glob.matches_itself(n)]
+        holders = {name for name in asked if folder.address or file_kind(inside(folder.path, name))}
+        images = {*asked, *images_among(names)} - holders
+        if images or holders:
+            return [name for name in names if name in images], [name for name in names if name in holders]
+    if listing.options.needs_table_input and (tables := _tables(names)):
+        return [], tables
+    if common := [name for name in names if suffix_of(name) in COMMON_SUFFIXES]:
+        return common, []
+    names = [name for name in names if not _is_output(listing, inside(folder.path, name))]
+    if tensors := _tensors(names, released=True):
+        return [], tensors
+    if newer := images_among(names):
+        return newer, []
+    holders_there = _tables(names, only_embedding=True) or list(filter(is_archive, names))
+    if holders_there := holders_there or _tensors(names, released=False):
+        return [], holders_there
+    # A DICOM series often has no extensions, or numbers in their place.
+    return [n for n in names if not suffix_of(n).isalpha() and is_image_file(inside(folder.path, n))], []
+
+
+def _tables(names: list[str], only_embedding: bool = False) -> list[str]:
+    """Those that hold images, else a Hugging Face imagefolder's metadata, else the only table there is."""
+    kinds = {name: kind for name in names if (kind := kind_of(name)) and kind.role == "table"}
+    # `datasets` leaves the results of map and filter beside a saved dataset.
+    tables = [name for name in kinds if not posixpath.basename(name).startswith("cache-")]
+    metadata = [name for name in tables if posixpath.basename(name).startswith("metadata.")]
+    embedding = [name for name in tables if kinds[name].embeds and name not in metadata]
+    return embedding if only_embedding else metadata or embedding or (tables if len(tables) == 1 else [])
+
+
+def _tensors(names: list[str], released: bool) -> list[str]:
+    from imgconv.containers.base import Rank
+    from imgconv.containers.table import SHARD_INDEX, container_for, role_of
+
+    found = [(name, container_for(name)) for name in names if not role_of(posixpath.basename(name))]
+    worst = Rank.OUTPUT if released else Rank.DUMP
+    return [name for name, kind in found if kind and kind is not SHARD_INDEX and kind.rank <= worst]
+
+
+def split_of(name: str) -> str | None:
+    """The split that a dataset's file belongs to."""
+    shard = _SHARD.search(name)
+    if shard and shard[1] != "data":
+        return shard[1]
+    if shard and "/" in name:  # as `save_to_disk` writes: SPLIT/data-00000-of-00001.arrow
+        return name.split("/")[-2]
+    word = _SPLIT.search(name.lower())
+    return word[1] if word else None
+
+
+def _how_to_reach(listing: Listing, folder: Input, rest: list[str]) -> list[str]:
+    root = remote.shown(folder.path).rstrip("/\\")
+    notes = []
+    if listing.options.labels is None and (tables := _tables(rest)):
+        notes.append(f"{listed(tables, 2)} in {root} not read; add --label-column, or give a table as the input")
+    if newer := sorted({suffix_of(name) for name in rest} & NEWER_SUFFIXES):
+        notes.append(f"to read the .{newer[0]} files instead, give '{root}/**/*.{newer[0]}'")
+    return notes
+
+
+def _is_output(listing: Listing, path: str) -> bool:
+    """Whether it is one of this run's files: its output, a shard, or an array or manifest beside them."""
+    for output in map(os.path.abspath, listing.options.outputs):
+        stem, suffix = os.path.splitext(output)
+        ending = r"(-[0-9]{5,})?\.[^/\\]+" if suffix else r"[/\\].*"
+        if re.fullmatch(re.escape(stem).replace(r"\{split\}", r"[^/\\]+") + ending, os.path.abspath(path)):
+            return True
+    return False
+
+
+def _output_folders(listing: Listing, visited: dict[str, str], images: list[str], rest: list[str]) -> set[str]:
+    """The folders with no image that this run writes into, or that hold an earlier output. They are no classes."""
+    bare = set(visited) - _with_parents({name.rpartition("/")[0] for name in images}) - {""}
+    if not bare:
+        return set()
+    from imgconv.containers.lookup import current_manifest
+
+    outputs = [Path(os.path.realpath(output)) for output in listing.options.outputs]
+    written = {name for name in bare if any(out.is_relative_to(os.path.realpath(visited[name])) for out in outputs)}
+    written |= {name for name in bare if current_manifest(Path(visited[name]))}
+    for name in rest:
+        folder, _, file = name.rpartition("/")
+        is_new = folder in bare and not _with_parents({folder}) & written
+        if is_new and file_kind(path := inside(visited[folder], file)) is TENSOR and current_manifest(Path(path)):
+            written.add(folder)
+    return {name for name in bare if name in _with_parents(written) or _with_parents({name}) & written}
+
+
+def _with_parents(folders: set[str]) -> set[str]:
+    return {folder[: found.start()] for folder in folders for found in re.finditer("/|$", folder)}

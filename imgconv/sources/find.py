@@ -1,0 +1,126 @@
+"""From what the user typed to named sources in a fixed order, each with its cells and its split."""
+
+import os
+from pathlib import Path
+
+from imgconv.core import remote, stdio
+from imgconv.core.errors import UsageError, listed, os_errors
+from imgconv.core.text import read_paths
+from imgconv.sources.archives import add_archive
+from imgconv.sources.contents import folder_contents, split_of
+from imgconv.sources.inputs import Input, classify, classify_listed, named
+from imgconv.sources.kinds import TENSOR
+from imgconv.sources.listing import Listing
+from imgconv.sources.options import SourceOptions
+from imgconv.sources.source import Source
+
+_NO_OPTIONS = SourceOptions()
+
+
+def find_sources(inputs: list[str], options: SourceOptions = _NO_OPTIONS) -> Listing:
+    if not inputs and options.files_from is None:
+        raise UsageError("no input. Name a file, folder, glob, archive or table, or use --files-from.")
+    if [*inputs, options.files_from, options.labels].count("-") > 1:
+        raise UsageError("stdin (-) can be read only once.")
+    listing = Listing(options)
+    given = list(map(classify, inputs))
+    if options.files_from is not None:
+        given += map(classify_listed, read_paths(options.files_from))
+        listing.containers.append(os.fspath(options.files_from))
+    given, listing.base = named(given)
+    found = [item for entry in given for item in _expanded(listing, entry)]
+    labels = _labels_input(options)
+    _add(listing, found, may_stream=options.stream and not options.sidecar and not (labels and labels.kind is TENSOR))
+    _add_labels(listing, labels)
+    _assign_splits(listing, given)
+    return listing
+
+
+def _expanded(listing: Listing, entry: Input) -> list[Source | Input]:
+    if entry.pattern is not None:
+        return folder_contents(listing, entry)
+    if entry.kind:
+        return [entry._replace(split=split_of(entry.name))]
+    if remote.is_url(entry.path):
+        return [Source(entry.name, listing.base, file=entry.path)]
+    if entry.path == "-":
+        with os_errors("read", "stdin"):
+            return [Source(entry.name, data=stdio.input().read())]
+    if not os.path.isfile(entry.path) and os.path.exists(entry.path) and Path(entry.path).is_fifo():
+        with os_errors("read", entry.path):
+            return [Source(entry.name, listing.base, data=Path(entry.path).read_bytes())]
+    return [Source(entry.name, listing.base)]
+
+
+def _add(listing: Listing, found: list[Source | Input], may_stream: bool) -> None:
+    holders = [item for item in found if isinstance(item, Input)]
+    listing.containers += [holder.path for holder in holders]
+    tables = [holder for holder in holders if holder.kind and holder.kind.role == "table"]
+    if tables:
+        if len(tables) < len(found):
+            raise UsageError(
+                f"{remote.shown(tables[0].path)} is a table, whose rows give the images, so other inputs cannot go "
+                "with it. Give their folder with --root, or give the table with --labels."
+            )
+        from imgconv.sources.table_input import add_tables
+
+        add_tables(listing, tables)
+        return
+    if listing.options.needs_table_input and found:
+        options = listing.options
+        flag = "--root" if options.root is not None else options.columns[0][0] if options.columns else "--multi"
+        way_out = "" if flag == "--root" else ", or with --labels FILE"
+        raise UsageError(f"{flag} needs a table. Give one as the input{way_out}.")
+    for item in found:
+        if isinstance(item, Source):
+            listing.entries.append(item)
+        elif item.kind is TENSOR:
+            listing.entries += TENSOR.load().sources(listing, item, alone=len(found) == 1)
+        else:
+            add_archive(listing, item, may_stream)
+
+
+def _labels_input(options: SourceOptions) -> Input | None:
+    """The table or array that `--labels` names."""
+    if options.labels is None or options.by_folders or options.sidecar:
+        return None
+    path = os.fspath(options.labels)
+    found = classify(path)
+    if found.pattern is not None:
+        raise UsageError(f"--labels {remote.shown(path)} is not one file. Give a table, an array, .EXT or `folders`.")
+    return found
+
+
+def _add_labels(listing: Listing, labels: Input | None) -> None:
+    if extension := listing.options.sidecar:
+        from imgconv.sources.sidecars import add_sidecars
+
+        add_sidecars(listing, extension)
+    elif labels and labels.kind is TENSOR:
+        from imgconv.sources.label_array import add_array
+
+        add_array(listing, labels.addressed())
+    elif labels:
+        from imgconv.sources.label_table import LabelTable
+
+        listing.annotations = table = LabelTable(labels.path, listing.options, listing.base)
+        listing.apply(table.pair)
+    listing.containers += [labels.path] if labels else []
+
+
+def _assign_splits(listing: Listing, given: list[Input]) -> None:
+    """A dataset's files say their own splits. In a tree or an archive, they are the top folders."""
+    options = listing.options
+    if options.splits:
+        listing.apply(lambda source: source if source.split else source._replace(split=_top_folder(source.name)))
+    elif options.outputs and listing.annotations and options.labels is None and any(e.pattern == () for e in given):
+        splits = list(dict.fromkeys(source.split for source in listing if source.split))
+        if len(splits) > 1:
+            raise UsageError(
+                f"{remote.shown(given[0].path)} has the splits {listed(splits)}. Write each with "
+                f"-o 'DIR/{{split}}.npz', or choose one with --where split={splits[-1]}."
+            )
+
+
+def _top_folder(name: str) -> str | None:
+    return name.partition("/")[0] if "/" in name else None
