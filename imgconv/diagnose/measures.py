@@ -22,7 +22,12 @@ def standardised(values: Array) -> Array:
 
 def roughness(planes: Array) -> float:
     """How unlike their neighbours the values of C x H x W are: about 0.3 for a photo, and 1.4 for noise."""
-    middle = planes[(slice(16), *(slice(max(side // 2 - 128, 0), side // 2 + 128) for side in planes.shape[1:]))]
-    values = standardised(middle.reshape(len(middle), -1)).reshape(middle.shape)
-    steps = [rms(np.diff(values, axis=axis)) for axis in (1, 2) if values.shape[axis] > 1]
-    return float(np.mean(steps)) / rms(values) if values.any() else 0.0
+    planes = planes[:: len(planes) // 16 + 1]
+    down, across = (side // 128 + 1 for side in planes.shape[1:])
+    steps = []
+    for here, there in ((planes[:, :-1], planes[:, 1:]), (planes[..., :-1], planes[..., 1:])):
+        if here.size:
+            both = np.stack([here[:, ::down, ::across], there[:, ::down, ::across]], axis=1)
+            values = standardised(both.reshape(len(both), -1)).reshape(both.shape)
+            steps.append(rms(values[:, 1] - values[:, 0]) / (rms(values) or 1))
+    return sum(steps) / max(len(steps), 1)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial import Polynomial
 
 from imgconv.core.page import Array
 from imgconv.diagnose.measures import rms
@@ -38,7 +39,7 @@ class Neighbourhoods:
             self.activity >= np.quantile(self.activity, 0.9),
         )
         # No filter predicts a value that was clipped to black or white.
-        lows, highs = ([pick(side, axis=(1, 2, 3))[:, None] + 0 for side in (a, b)] for pick in (np.min, np.max))
+        lows, highs = ([pick(side, axis=(1, 2, 3))[:, None] for side in (a, b)] for pick in (np.min, np.max))
         self.unclipped = [(lows[at] < self.values[at]) & (self.values[at] < highs[at]) for at in (0, 1)]
 
     def left_over(self, source: int, terms: list[Array], weights: Array | float = 1.0) -> Array:
@@ -101,6 +102,15 @@ def ignores_detail(around: Neighbourhoods) -> bool:
     return bool(calm > 3 * busy)
 
 
+def is_tone_curve(around: Neighbourhoods) -> bool:
+    """A pixel's own value decides the gap, and its neighbours do not."""
+    left = [
+        gap - Polynomial.fit(values, gap, 5, domain=[values.min(), values.max() + 1], full=True)[0](values)
+        for values, gap in zip(around.values[0], around.gap, strict=True)
+    ]
+    return rms(np.array(left)) < 0.7 * rms(around.gap)
+
+
 def is_in_color(around: Neighbourhoods) -> bool:
     """A resize treats every channel alike. Compression spares brightness, and spends its error on colour."""
     busy = around.busy.any(axis=0)
@@ -116,14 +126,28 @@ def is_jpeg(around: Neighbourhoods) -> bool:
 
 def is_convolution(around: Neighbourhoods) -> bool:
     """A blur or a sharpening leaves nothing but its own rounding, however busy the picture is."""
-    return around.left_by_kernel < 0.15 or min(rms(rest[around.busy]) for rest in around.kernel_rests) < 0.5
+    return any(rms(rest[around.busy]) < max(0.36, 1.3 * rms(rest[around.calm])) for rest in around.kernel_rests)
+
+
+def is_wide_convolution(around: Neighbourhoods) -> bool:
+    """One that reaches past the neighbourhood leaves more. But no two resizes differ so much, and so predictably."""
+    return around.left_by_kernel < min(0.3, 0.6 * rms(around.gap) / rms(around.activity))
 
 
 def is_adaptive_filter(around: Neighbourhoods) -> bool:
     return around.left_by_adaptive_filters < 0.93
 
 
-EDITS = (is_local, ignores_detail, is_in_color, is_jpeg, is_convolution, is_adaptive_filter)
+EDITS = (
+    is_local,
+    ignores_detail,
+    is_tone_curve,
+    is_in_color,
+    is_jpeg,
+    is_convolution,
+    is_wide_convolution,
+    is_adaptive_filter,
+)
 
 
 def _jpeg_trace(planes: Array) -> float:

@@ -23,7 +23,12 @@ def likeness(target: Target, preview: Preview, fields: Fields) -> float:
     return -1.0 if is_too_large else target.likeness(preview, placement)
 
 
-def plain_geometries(target: Target, source: Size) -> Iterator[Fields]:
+def plain_likeness(target: Target, preview: Preview) -> float:
+    """A quick measure of whether the target shows the image at all."""
+    return max(likeness(target, preview, fields) for fields in _plain_geometries(target, preview.size))
+
+
+def _plain_geometries(target: Target, source: Size) -> Iterator[Fields]:
     """Those with no number to search for, the plainest first."""
     size = target.size
     if source == size:
@@ -38,7 +43,7 @@ def plain_geometries(target: Target, source: Size) -> Iterator[Fields]:
 
 def all_geometries(target: Target, preview: Preview) -> Iterator[Fields]:
     size = target.size
-    yield from plain_geometries(target, preview.size)
+    yield from _plain_geometries(target, preview.size)
 
     def scan(fields_for: Callable[[int], Fields], side: int) -> list[Fields]:
         """The three best of the lengths from somewhat under `side` to well over it."""

@@ -1,7 +1,9 @@
 """An image against a tensor: the flags that turn one into the other."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -11,13 +13,12 @@ from imgconv.containers.tensor import Tensor
 from imgconv.core import notation
 from imgconv.core.errors import ImgconvError
 from imgconv.core.page import Page
-from imgconv.diagnose.causes.alignment import read
 from imgconv.diagnose.difference import Comparison
 from imgconv.diagnose.gap import Tolerance
 from imgconv.diagnose.images import first_page
-from imgconv.diagnose.measures import roughness, standardised
+from imgconv.diagnose.measures import standardised
 from imgconv.diagnose.pair import compare_pair
-from imgconv.diagnose.recovery.geometries import likeness, plain_geometries
+from imgconv.diagnose.recovery.geometries import plain_likeness
 from imgconv.diagnose.recovery.search import Search
 from imgconv.diagnose.recovery.target import Preview, Target
 from imgconv.diagnose.sides import Side
@@ -42,8 +43,8 @@ def reproduce(image: Side, side: Side, tolerance: Tolerance) -> Comparison:
     notes = list(tensor.notes)
     if len(samples) > _MOST_SEARCHED:
         notes.append(f"looked at the first {_MOST_SEARCHED} samples only; --select picks another")
-    frames = _in_true_order(declared, samples[0])
-    target = _likeliest(pages[True], frames, list(samples[:_MOST_SEARCHED]))
+    target = _likeliest(pages[True], declared, samples[:_MOST_SEARCHED])
+    frames = replace(declared, layout=target.layout)
     known = [recipe for recipe in (view.recipe, tensor.manifest and tensor.manifest.recipe) if recipe]
     nearest = Search(pages, target, tolerance).nearest(known)
     if nearest is None:
@@ -63,20 +64,17 @@ def reproduce(image: Side, side: Side, tolerance: Tolerance) -> Comparison:
     return comparison
 
 
-def _in_true_order(frames: Frames, sample: int) -> Frames:
-    """HWC bytes under a CHW shape, or the reverse, look much more like a picture in the other order."""
-    if frames.layout not in _OTHER_ORDER or frames.image.channels == 1:
-        return frames
-    as_declared, reordered = (roughness(read(frames, sample, reading)) for reading in ("declared", "other order"))
-    return replace(frames, layout=_OTHER_ORDER[frames.layout]) if as_declared > 1.15 * reordered else frames
+def _likeliest(page: Page, declared: Frames, samples: Sequence[int]) -> Target:
+    """The sample that shows the image. Its bytes may be HWC under a CHW shape, or the reverse."""
+    preview = Preview(page, (declared.image.width, declared.image.height))
 
+    def best_of(frames: Frames) -> tuple[float, Target]:
+        targets = (Target(frames, sample) for sample in samples)
+        return max(((round(plain_likeness(target, preview), 3), target) for target in targets), key=itemgetter(0))
 
-def _likeliest(page: Page, frames: Frames, samples: list[int]) -> Target:
-    if len(samples) == 1:
-        return Target(frames, samples[0])
-    preview = Preview(page, (frames.image.width, frames.image.height))
-
-    def score(target: Target) -> float:
-        return round(max(likeness(target, preview, fields) for fields in plain_geometries(target, page.size)), 3)
-
-    return max((Target(frames, sample) for sample in samples), key=score)
+    likeness, target = best_of(declared)
+    if likeness < 0.9 and declared.layout in _OTHER_ORDER and declared.image.channels > 1:
+        reordered_likeness, reordered = best_of(replace(declared, layout=_OTHER_ORDER[declared.layout]))
+        if reordered_likeness > max(likeness + 0.1, 0.5):
+            return reordered
+    return target
