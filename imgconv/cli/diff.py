@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from imgconv.diagnose.difference import Difference
 
 _MOST_LAYERS = 500
+_NEARLY = {
+    ("precision",): "reproduced, but for rounding, by:",
+    ("layout",): "its bytes, but not its shape, are reproduced by:",
+}
 
 _tolerance = options.section(
     "What counts as equal",
@@ -83,13 +87,15 @@ def _table(difference: "Difference") -> Iterator[str]:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
     if len(difference.layers) > _MOST_LAYERS:
         yield f"and {len(difference.layers) - _MOST_LAYERS:,} more in --json"
+    if difference.top1_agreement is not None:
+        yield f"top-1 agreement of the class scores: {100 * difference.top1_agreement:.4g}%"
 
 
 def _verdict(difference: "Difference") -> Iterator[str]:
     kinds = [f"{dtype} {shape}" for dtype, shape in zip(difference.dtypes, difference.shapes, strict=True)]
     kind = kinds[0] if kinds[0] == kinds[1] else f"A is {kinds[0]}, B is {kinds[1]}"
     if difference.flags is not None:
-        near = "reproduced, but for rounding, by:" if difference.atol else "not reproduced; the nearest is:"
+        near = _NEARLY.get(tuple(difference.causes), "not reproduced; the nearest is:")
         yield "reproduced by:" if difference.equal else near
         yield "  " + console.shell_words(
             ["imgconv", "to-npy", str(difference.image), *difference.flags, "-o", "out.npy"]
@@ -104,7 +110,7 @@ def _verdict(difference: "Difference") -> Iterator[str]:
 
 
 def _measures(difference: "Difference") -> Iterator[str]:
-    if difference.differing:
+    if difference.differing and not difference.equal:
         share = f"{100 * difference.differing / difference.total:.3g}%"
         count = f"{difference.differing:,} of {difference.total:,}"
         yield f"  {count} values differ ({share}), the first at {difference.first}"
@@ -113,8 +119,8 @@ def _measures(difference: "Difference") -> Iterator[str]:
         yield f"  {largest}, mean error {difference.mean_abs:.6g}, cosine {difference.cosine:.6f}"
     if difference.samples:
         yield f"  in samples {listed(difference.samples, 10)}"
-    if difference.top1_agreement is not None and difference.max_abs:
-        yield f"top-1 agreement of the class scores: {100 * difference.top1_agreement:.4g}%"
+    if difference.top1_agreement is not None and difference.max_abs and not difference.layers:
+        yield f"  top-1 agreement {100 * difference.top1_agreement:.4g}%"
 
 
 def _causes(difference: "Difference") -> Iterator[str]:

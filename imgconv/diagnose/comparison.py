@@ -9,7 +9,7 @@ from imgconv.core.errors import ImgconvError, listed
 from imgconv.core.order import path_key
 from imgconv.diagnose.difference import Comparison, Difference, Layer
 from imgconv.diagnose.gap import Tolerance, measure_gap
-from imgconv.diagnose.layers import Matched, match, moved_notes, shared_names, sharpest_fall
+from imgconv.diagnose.layers import Matched, match, moved_notes, rounding_notes, shared_names
 from imgconv.diagnose.pair import compare_pair, framed_alike, frames_of, normalisation_of, top1_agreement
 from imgconv.diagnose.recovery.reproduce import reproduce
 from imgconv.diagnose.sides import Side, lend
@@ -72,7 +72,9 @@ def _layer_by_layer(a: Side, b: Side, tolerance: Tolerance) -> Comparison:
     frames = framed_alike(frames_of(shown.a, ViewOptions()), frames_of(shown.b, ViewOptions()), None)
     comparison = compare_pair(*frames, tolerance, normalisation_of(b.view, shown.a, shown.b))
     difference = comparison.difference
-    difference.notes[:0] = dict.fromkeys([*notes, *moved_notes(moved), *sharpest_fall(layers)])
+    difference.notes[:0] = dict.fromkeys(
+        [*notes, *moved_notes(moved), *rounding_notes(layers if tolerance == Tolerance() else [])]
+    )
     difference.top1_agreement = agreement
     _set_layers(difference, layers, shown.layer.name)
     return comparison

@@ -4,12 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from imgconv.containers.formats.bare import NeedsShape
 from imgconv.containers.tensor import Tensor, joined
 from imgconv.core.errors import counted, listed
 from imgconv.core.order import path_key
@@ -19,46 +17,51 @@ from imgconv.diagnose.gap import Tolerance, measure_gap
 from imgconv.diagnose.pair import have_one_shape
 from imgconv.diagnose.sides import Opened, Side, lend
 
+_ROUNDING = 0.999
+_OPPOSITE = {"": "", "first": "last", "last": "first"}
+
 
 class Matched(NamedTuple):
     layer: Layer
     a: Tensor
     b: Tensor
-    """In A's order of axes."""
+    """Both in one order of axes."""
     moved: str = ""
-    """Where B had its channels, if they were moved: first or last."""
+    """Where B had its channels, if A had them elsewhere: first or last."""
 
 
 def match(name: str, a: Side, b: Side, one: Opened, other: Opened, tolerance: Tolerance) -> Matched:
-    """B as it is, unless it is much nearer to A with its channels moved."""
+    """The two as they are, unless they are much nearer with one side's channels moved."""
     ours, theirs = lend(one, other, (-1,))
-    is_bare = isinstance(one, NeedsShape) or isinstance(other, NeedsShape)
-    if isinstance(one, NeedsShape) and ours.size == theirs.size:
-        ours = ours.reshaped(theirs.shape)
     ours, theirs = a.restored(ours), b.restored(theirs)
+    if len(ours.shape) == 1:
+        pairs = ((arranged, theirs, _OPPOSITE[moved]) for arranged, moved in _arrangements(theirs, ours))
+    else:
+        pairs = ((ours, arranged, moved) for arranged, moved in _arrangements(ours, theirs))
     best, least = Matched(Layer(name, None, None, False, ours.shape), ours, theirs), math.inf
-    for arranged, moved in _arrangements(ours, theirs, is_bare):
-        gap = measure_gap(ours, arranged, tolerance)
+    for first, second, moved in pairs:
+        gap = measure_gap(first, second, tolerance)
         if least == math.inf or 1 - gap.cosine < least / 2:
-            layer = Layer(name, gap.cosine, gap.max_abs, tolerance.accepts(gap), ours.shape)
-            best, least = Matched(layer, ours, arranged, moved), 1 - gap.cosine
+            layer = Layer(name, gap.cosine, gap.max_abs, tolerance.accepts(gap), first.shape)
+            best, least = Matched(layer, first, second, moved), 1 - gap.cosine
         if not gap.differing:
             break
     return best
 
 
-def _arrangements(a: Tensor, b: Tensor, is_bare: bool) -> Iterator[tuple[Tensor, str]]:
-    """The ways that B can take A's shape. Bare bytes, and a flat array, could have had any shape."""
-    if a.size != b.size:
+def _arrangements(model: Tensor, tensor: Tensor) -> Iterator[tuple[Tensor, str]]:
+    """The ways that a tensor can take another's shape, with where its channels were. A flat one can have had any."""
+    if model.size != tensor.size:
         return
-    any_shape = is_bare or len(b.shape) == 1
-    if have_one_shape(a, b) or any_shape or len(a.shape) == 1:
-        yield b.reshaped(a.shape), ""
-    for batch in {3: (0, 1), 4: (1,), 5: (1,)}.get(len(a.shape), ()) if a.size else ():
-        sample = a.shape[batch:]
+    is_flat = len(tensor.shape) == 1
+    if is_flat or have_one_shape(model, tensor):
+        yield tensor.reshaped(model.shape), ""
+    for batch in {3: (0, 1), 4: (1,), 5: (1,)}.get(len(model.shape), ()) if model.size else ():
+        sample = model.shape[batch:]
         for moved, stored, split in (("last", (*sample[1:], sample[0]), -1), ("first", (sample[-1], *sample[:-1]), 1)):
-            if any_shape or have_one_shape(b, b.reshaped((*a.shape[:batch], *stored))):
-                yield _transposed(b, math.prod(stored[:split]), math.prod(stored[split:])).reshaped(a.shape), moved
+            if is_flat or have_one_shape(tensor, tensor.reshaped((*model.shape[:batch], *stored))):
+                rows, columns = math.prod(stored[:split]), math.prod(stored[split:])
+                yield _transposed(tensor, rows, columns).reshaped(model.shape), moved
 
 
 def _transposed(tensor: Tensor, rows: int, columns: int) -> Tensor:
@@ -89,11 +92,10 @@ def moved_notes(moved: dict[str, list[str]]) -> Iterator[str]:
             yield f"matched A's {ours} with B's {theirs} in {counted(len(names), 'layer')}: {listed(names, 3)}"
 
 
-def sharpest_fall(layers: list[Layer]) -> Iterator[str]:
-    """Rounding makes every layer differ a little, so the fault may lie after the first that differs."""
-    measured = [layer for layer in layers if layer.cosine is not None]
-    falls = [(before.cosine - after.cosine, after) for before, after in pairwise(measured)]  # type: ignore[operator]
-    fall, layer = max(falls, key=lambda entry: entry[0], default=(0, None))
+def rounding_notes(layers: list[Layer]) -> Iterator[str]:
+    """Rounding makes every layer differ a little, so a fault may lie after the first that differs, or nowhere."""
     first = next((layer for layer in layers if not layer.equal), None)
-    if first and layer and fall > 0.01 and (first.cosine or 0) > 0.999:
-        yield f"the cosine falls most at {layer.name}, to {layer.cosine:.4f}; --min-cosine 0.999 passes over rounding"
+    if first and (first.cosine or 0) > _ROUNDING:
+        far = next((layer for layer in layers if (layer.cosine or 0) < _ROUNDING), None)
+        later = f"the first under that is {far.name}" if far else "no layer is under that"
+        yield f"{first.name} differs only slightly; --min-cosine {_ROUNDING} passes over rounding, and {later}"

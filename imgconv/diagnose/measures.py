@@ -9,6 +9,13 @@ def rms(values: Array) -> float:
     return float(np.sqrt(np.mean(np.square(values))))
 
 
+def fits_in(values: Array, dtype: str) -> bool:
+    """Whether a type holds these values exactly."""
+    if dtype == "bfloat16":  # the upper half of a float32, told without the slow import of its package
+        return fits_in(values, "float32") and not (values.astype(np.float32).view(np.uint32) & 0xFFFF).any()
+    return np.array_equal(values.astype(dtype).astype(np.float64), values.astype(np.float64), equal_nan=True)
+
+
 def standardised(values: Array) -> Array:
     """Along the last axis: no mean, and a length of 1, or of 0 for a constant. Their products are correlations."""
     values = values.astype(np.float64)

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import Polynomial
 
 from imgconv.core.page import Array
-from imgconv.diagnose.measures import rms
+from imgconv.diagnose.measures import rms, standardised
 
 _POINTS = 3000
 _REACH = 3
@@ -32,8 +32,8 @@ class Neighbourhoods:
         self.steps = ours - self.values[0][..., None, None], theirs - self.values[1][..., None, None]
         """For each side, how far each neighbour is from the pixel: channels x points x 7 x 7."""
         activities = [np.sqrt(np.square(side[_NEAR]).mean(axis=(2, 3))) for side in self.steps]
-        self.activity = (activities[0] + activities[1]) / 2
         self.b_is_sharper = bool(activities[1].mean() > activities[0].mean())
+        self.activity = (activities[0] + activities[1]) / 2
         self.calm, self.busy = (
             self.activity <= np.median(self.activity),
             self.activity >= np.quantile(self.activity, 0.9),
@@ -96,8 +96,15 @@ def is_local(around: Neighbourhoods) -> bool:
     return not around.differs_everywhere
 
 
-def ignores_detail(around: Neighbourhoods) -> bool:
-    """Noise, and its removal, change calm parts too. Two resizes differ in step with the detail."""
+def is_noise(around: Neighbourhoods) -> bool:
+    """Two resizes differ most where even the smoother one has most detail."""
+    gaps = (around.steps[1] - around.steps[0]).std(axis=(2, 3))
+    details = around.steps[not around.b_is_sharper].std(axis=(2, 3))
+    return bool(np.mean(np.vecdot(standardised(gaps), standardised(details))) < 0.2)
+
+
+def is_denoising(around: Neighbourhoods) -> bool:
+    """It changes calm parts by far more, for their detail, than busy ones."""
     calm, busy = (rms(around.gap[part]) / (around.activity[part].mean() + 1) for part in (around.calm, around.busy))
     return bool(calm > 3 * busy)
 
@@ -126,12 +133,13 @@ def is_jpeg(around: Neighbourhoods) -> bool:
 
 def is_convolution(around: Neighbourhoods) -> bool:
     """A blur or a sharpening leaves nothing but its own rounding, however busy the picture is."""
-    return any(rms(rest[around.busy]) < max(0.36, 1.3 * rms(rest[around.calm])) for rest in around.kernel_rests)
+    sizes = [(rms(rest[around.busy]), rms(rest[around.calm])) for rest in around.kernel_rests]
+    return any(busy < 0.36 or (busy < 1.5 and busy < 1.2 * calm) for busy, calm in sizes)
 
 
 def is_wide_convolution(around: Neighbourhoods) -> bool:
     """One that reaches past the neighbourhood leaves more. But no two resizes differ so much, and so predictably."""
-    return around.left_by_kernel < min(0.3, 0.6 * rms(around.gap) / rms(around.activity))
+    return around.left_by_kernel < min(0.22, 0.6 * rms(around.gap) / rms(around.activity))
 
 
 def is_adaptive_filter(around: Neighbourhoods) -> bool:
@@ -140,7 +148,8 @@ def is_adaptive_filter(around: Neighbourhoods) -> bool:
 
 EDITS = (
     is_local,
-    ignores_detail,
+    is_noise,
+    is_denoising,
     is_tone_curve,
     is_in_color,
     is_jpeg,

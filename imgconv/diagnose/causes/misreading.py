@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import permutations
-from typing import Any
 
 import numpy as np
 
 from imgconv.containers.tensor import Tensor
 from imgconv.core.page import Array, dtype_named, is_float
 from imgconv.diagnose.causes.cause import Cause, Diagnosis, Mismatch
+from imgconv.diagnose.measures import fits_in
 
 _SAME_WIDTH = (
     ("uint8", "int8"),
@@ -39,7 +39,7 @@ def other_dtype(mismatch: Mismatch) -> Diagnosis | None:
         return Diagnosis([Cause("dtype", f"A and B hold the same bytes, as {a.dtype} and as {b.dtype}. {fix}")])
     for side, bad, good in (("B", b, a), ("A", a, b)):
         for written, read in (pair for names in _SAME_WIDTH for pair in permutations(names, 2)):
-            if _is_mended(bad, good, partial(_reread, read=dtype_named(read), written=dtype_named(written))):
+            if _is_mended(bad, good, partial(_reread, read=read, written=written)):
                 return Diagnosis([Cause("dtype", f"{side} holds {written} bytes that were read as {read}. {fix}")])
     return None
 
@@ -48,11 +48,9 @@ def _swapped(values: Array) -> Array:
     return np.asarray(values.view(f"u{values.itemsize}").byteswap().view(values.dtype))
 
 
-def _reread(values: Array, read: np.dtype[Any], written: np.dtype[Any]) -> Array | None:
+def _reread(values: Array, read: str, written: str) -> Array | None:
     """None where the values cannot have come from the type `read`."""
-    narrowed = values.astype(read)
-    fits = np.array_equal(narrowed.astype(np.float64), values.astype(np.float64), equal_nan=True)
-    return narrowed.view(written) if fits else None
+    return values.astype(dtype_named(read)).view(dtype_named(written)) if fits_in(values, read) else None
 
 
 def _is_mended(bad: Tensor, good: Tensor, mend: Callable[[Array], Array | None]) -> bool:

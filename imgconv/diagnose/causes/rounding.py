@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from imgconv.core.page import Array, dtype_named
+from imgconv.core.page import Array
 from imgconv.diagnose.causes.cause import Cause, Explanation
 from imgconv.diagnose.causes.excerpt import Excerpt, exceeds
 from imgconv.diagnose.causes.lines import Line
-from imgconv.diagnose.measures import rms
+from imgconv.diagnose.measures import fits_in, rms
 
 _FLOAT32 = 2.0**-23
 _NARROW_FLOATS = {"bfloat16": 2.0**-7, "float16": 2.0**-10}
@@ -72,8 +72,7 @@ def _near_lines(excerpt: Excerpt, lines: list[Line]) -> Iterator[tuple[Line, Arr
 
 def _is_held_in(values: Array, dtype: str) -> bool:
     """Small whole numbers fit in any float, so they show nothing."""
-    narrowed = values.astype(dtype_named(dtype)).astype(np.float64)
-    return np.array_equal(values, narrowed) and not np.array_equal(values, np.rint(values))
+    return fits_in(values, dtype) and not np.array_equal(values, np.rint(values))
 
 
 def _explanation(line: Line, cause: Cause, limit: Array | float, share: float) -> Explanation:
