@@ -100,7 +100,8 @@ def is_noise(around: Neighbourhoods) -> bool:
     """Two resizes differ most where even the smoother one has most detail."""
     gaps = (around.steps[1] - around.steps[0]).std(axis=(2, 3))
     details = around.steps[not around.b_is_sharper].std(axis=(2, 3))
-    return bool(np.mean(np.vecdot(standardised(gaps), standardised(details))) < 0.2)
+    follows_detail = np.mean(np.vecdot(standardised(gaps), standardised(details))) > 0.1
+    return not follows_detail or rms(gaps) > 3 * rms(details)
 
 
 def is_denoising(around: Neighbourhoods) -> bool:
