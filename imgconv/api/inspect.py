@@ -8,6 +8,7 @@ from imgconv.diagnose.expectations import Expectations
 from imgconv.diagnose.images import is_in_memory_image
 from imgconv.diagnose.inspection import Inspection
 from imgconv.diagnose.inspector import Inspector
+from imgconv.diagnose.survey import Surveyor
 from imgconv.view.reading import Reading, is_path
 
 __all__ = ["Inspection", "inspect"]
@@ -44,8 +45,9 @@ def inspect(
     keywords are the reading flags of `imgconv inspect`.
     """
     expected = Expectations.parse(expect_shape, expect_dtype, expect_range, expect_finite)
-    workers = min(worker_count(jobs), _MOST_WORKERS)
-    inspector = Inspector(Reading.parse(**reading), expected, values, stats, strict, thumbnails, workers, progress)
+    parsed = Reading.parse(**reading)
+    surveyor = Surveyor(stats, parsed.view.color, min(worker_count(jobs), _MOST_WORKERS), progress)
+    inspector = Inspector(parsed, expected, values, strict, thumbnails, surveyor)
     is_list = isinstance(path_or_array, list | tuple) and path_or_array
     is_several = is_list and all(is_path(item) or is_in_memory_image(item) for item in path_or_array)
     return inspector.inspect(list(path_or_array) if is_several else [path_or_array])

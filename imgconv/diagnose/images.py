@@ -15,7 +15,7 @@ from imgconv.codecs.pages import read_page
 from imgconv.containers.tensor import Tensor
 from imgconv.core.errors import ImageError, ImgconvError, listed
 from imgconv.core.page import Page
-from imgconv.sources.listing import find_sources
+from imgconv.sources.find import find_sources
 from imgconv.view.reading import is_path
 
 

@@ -1,7 +1,7 @@
 """Going through what `inspect` is given: tensor files, bare bytes and images."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +14,8 @@ from imgconv.diagnose.description import describe, sliced
 from imgconv.diagnose.expectations import Expectations
 from imgconv.diagnose.images import is_in_memory_image
 from imgconv.diagnose.inspection import Guess, Inspection
-from imgconv.diagnose.survey import survey
+from imgconv.diagnose.survey import Surveyor
+from imgconv.sources.kinds import kind_of
 from imgconv.view.options import ViewOptions
 from imgconv.view.reading import Reading, is_path
 
@@ -24,11 +25,9 @@ class Inspector:
     reading: Reading
     expected: Expectations
     values: str | None
-    stats: bool
     strict: bool
     thumbnails: bool
-    workers: int
-    progress: Callable[[int, int | None], None] | None
+    surveyor: Surveyor
     inspection: Inspection = field(default_factory=Inspection)
 
     @property
@@ -39,16 +38,17 @@ class Inspector:
         images = []
         for source in sources:
             plain, reading = self.reading.for_source(source)
-            if reading.is_images(plain) or is_in_memory_image(plain):
+            if reading.is_images(plain) or is_in_memory_image(plain) or _is_image_table(plain):
                 images.append(plain)
             else:
                 self._add_file(plain, reading)
         if images and self.needs_one_array:
-            raise UsageError(f"--values and the --expect flags are for tensors, but {images[0]} holds images.")
+            raise UsageError("--values and the --expect flags are for tensors, not for images.")
         inspection = self.inspection
-        if images:
-            color = self.reading.view.color
-            inspection.folders.append(survey(images, self.stats, color, self.workers, self.progress, inspection.notes))
+        if paths := [os.fspath(image) for image in images if is_path(image)]:
+            inspection.folders.append(self.surveyor.of_paths(paths, inspection.notes))
+        if in_memory := [image for image in images if not is_path(image)]:
+            inspection.folders.append(self.surveyor.of_images(in_memory, inspection.notes))
         if self.strict:
             inspection.failures += _faults(inspection)
         inspection.notes = list(dict.fromkeys(inspection.notes))
@@ -82,7 +82,7 @@ class Inspector:
             return []
 
     def _add_array(self, tensor: Tensor, view: ViewOptions, expected: Expectations) -> None:
-        info = describe(tensor, view, self.workers)
+        info = describe(tensor, view, self.surveyor.workers)
         if self.values:
             info.values = sliced(tensor.reshaped(info.shape), self.values).tolist()
         elif self.thumbnails and info.layout:
@@ -108,6 +108,12 @@ class Inspector:
             )
         if self.strict:
             self.inspection.failures.append(f"{file.origin}: it cannot be checked without --shape and --dtype")
+
+
+def _is_image_table(source: Any) -> bool:
+    """A text table is not counted: it may hold a tensor's numbers."""
+    kind = kind_of(os.fspath(source)) if is_path(source) else None
+    return kind is not None and kind.role == "table" and kind.embeds
 
 
 def _faults(inspection: Inspection) -> Iterator[str]:

@@ -1,34 +1,24 @@
 """What is in a folder of images."""
 
-import hashlib
-import os
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgconv.codecs.base import ImageFile, Wanted
-from imgconv.codecs.pages import page_groups, read_page, read_planes
-from imgconv.containers.frames import Frames
-from imgconv.containers.tensor import Tensor
-from imgconv.core.errors import ImageError, counted, listed
-from imgconv.core.layouts import ImageShape
-from imgconv.core.page import Page
+from imgconv.core import remote
+from imgconv.core.errors import counted, listed
 from imgconv.core.threads import ordered_map
+from imgconv.diagnose.image_facts import Facts, Opener, look_at
 from imgconv.diagnose.images import open_given
-from imgconv.diagnose.moments import Moments, measure
+from imgconv.diagnose.moments import Moments
 from imgconv.recipe import Recipe
-from imgconv.sources.archives import ArchiveReader
-from imgconv.sources.listing import find_sources
-from imgconv.sources.source import open_source
-from imgconv.transform import color
-from imgconv.view.reading import is_path
-
-_MODES = {(1, False): "gray", (2, True): "gray+alpha", (3, False): "RGB", (4, True): "RGBA"}
+from imgconv.sources.fetcher import Fetcher
+from imgconv.sources.find import find_sources
+from imgconv.sources.listing import Listing, NeedsListing
+from imgconv.sources.options import SourceOptions
 
 
 @dataclass(repr=False)
@@ -77,45 +67,41 @@ class Survey:
         return f"Survey({self.path!r}, {counted(self.count, 'image')}{unreadable})"
 
 
-class _Facts(NamedTuple):
-    kinds: dict[str, str]
-    """For each of a survey's counts, where this image goes."""
-    rotated: bool
-    pages: int
-    digest: bytes
-    extremes: list[float]
-    moments: tuple[Recipe, Moments] | None
+class Surveyor(NamedTuple):
+    stats: bool
+    color: str | None
+    workers: int
+    progress: Callable[[int, int | None], None] | None
 
+    def of_paths(self, paths: list[str], notes: list[str]) -> Survey:
+        try:
+            return self._of_listing(find_sources(paths, SourceOptions(stream=True)), paths, notes)
+        except NeedsListing:
+            return self._of_listing(find_sources(paths), paths, notes)
 
-def survey(
-    images: list[Any],
-    stats: bool,
-    color: str | None,
-    workers: int,
-    progress: Callable[[int, int | None], None] | None,
-    notes: list[str],
-) -> Survey:
-    """`images` are paths, or else images in memory."""
-    paths = [os.fspath(image) for image in images if is_path(image)]
-    surveyed = Survey(", ".join(paths) or "the images")
-    tally = _Tally(surveyed)
-    look = partial(_look, stats=stats, color=color)
-    if not paths:
-        for index, image in enumerate(images):
-            tally.add(*look((f"image {index}", partial(open_given, image))))
-        return tally.finished(notes)
-    listing = find_sources(paths, stream=True)
-    surveyed.classes = dict.fromkeys(listing.subfolders(), 0)
-    with closing(ArchiveReader()) as reader:
-        openers = ((source.name, partial(open_source, reader.fetch(source))) for source in listing)
-        for name, facts in ordered_map(look, openers, workers):
+    def of_images(self, images: list[Any], notes: list[str]) -> Survey:
+        """Of images in memory."""
+        openers = ((f"image {index}", partial(open_given, image)) for index, image in enumerate(images))
+        return self._filled(Survey("the images"), openers, len(images), notes)
+
+    def _of_listing(self, listing: Listing, paths: list[str], notes: list[str]) -> Survey:
+        survey = Survey(", ".join(map(remote.shown, paths)), classes=dict.fromkeys(listing.subfolders(), 0))
+        with Fetcher(listing if listing.complete else ()) as fetcher:
+            openers = ((source.name, source.open) for source in fetcher.attach(listing))
+            self._filled(survey, openers, len(listing.entries) if listing.complete else None, notes)
+        if not survey.count and not survey.unreadable:
+            raise listing.nothing_found(paths)
+        survey.ignored = dict(listing.ignored)
+        notes += listing.remarks
+        return survey
+
+    def _filled(self, survey: Survey, openers: Iterable[Opener], total: int | None, notes: list[str]) -> Survey:
+        tally = _Tally(survey)
+        for name, facts in ordered_map(partial(look_at, stats=self.stats, color=self.color), openers, self.workers):
             tally.add(name, facts)
-            if progress:
-                progress(1, len(listing.entries) if listing.complete else None)
-    if not surveyed.count and not surveyed.unreadable:
-        raise listing.nothing_found(paths)
-    surveyed.ignored = dict(listing.ignored)
-    return tally.finished(notes)
+            if self.progress:
+                self.progress(1, total)
+        return tally.finished(notes)
 
 
 class _Tally:
@@ -126,7 +112,7 @@ class _Tally:
         self.moments: dict[tuple[Recipe, int], Moments] = {}
         self.measured: Counter[tuple[Recipe, int]] = Counter()
 
-    def add(self, name: str, facts: _Facts | str) -> None:
+    def add(self, name: str, facts: Facts | str) -> None:
         survey = self.survey
         if isinstance(facts, str):
             survey.unreadable.append({"name": name, "reason": facts})
@@ -171,65 +157,3 @@ class _Tally:
 
 def _digits(number: float) -> str:
     return f"{number:.5f}" if abs(number) >= 0.01 else f"{number:.4g}"
-
-
-def _look(image: tuple[str, Callable[[], ImageFile]], stats: bool, color: str | None) -> tuple[str, _Facts | str]:
-    """An image's name and its facts, or why it cannot be read."""
-    name, opened = image
-    try:
-        with closing(opened()) as file:
-            return name, _facts(file, stats, color)
-    except ImageError as error:
-        return name, str(error)
-
-
-def _facts(file: ImageFile, stats: bool, color: str | None) -> _Facts:
-    first = read_page(file, 0, Wanted(), {})
-    channels, is_rotated = first.pixels.shape[2], file.orientation != 1
-    is_scaled = first.white and first.stored.kind == "u"
-    kinds = {
-        "formats": file.format,
-        "sizes": "{}x{}".format(*first.size),
-        "depths": f"{int(first.white or 0).bit_length()}-bit" if is_scaled else first.stored.name,
-        "modes": file.mode or _MODES.get((channels, first.alpha)) or f"{channels} channels",
-    }
-    has_axes = file.named_axes and file.pages > 1
-    if has_axes:
-        kinds["axes"] = "T={} Z={} C={}".format(*file.page_table().shape)
-    digest, extremes = hashlib.sha256(f"{first.pixels.shape}{file.pages}".encode()), []
-    for index in range(file.pages):
-        pixels = np.ascontiguousarray((read_page(file, index, Wanted(), {}) if index else first).pixels)
-        digest.update(pixels.data)
-        finite = pixels[np.isfinite(pixels)] if pixels.dtype.kind == "f" else pixels
-        extremes += [finite.min().item(), finite.max().item()] if finite.size else []
-    moments = _moments(file, first, has_axes, color) if stats else None
-    return _Facts(kinds, is_rotated, file.pages, digest.digest(), extremes, moments)
-
-
-def _moments(file: ImageFile, first: Page, has_axes: bool, color: str | None) -> tuple[Recipe, Moments] | None:
-    """With the recipe that they are for: RGB where that loses no channel but alpha, and otherwise all channels."""
-    if has_axes and file.page_table().shape[2] > 1:
-        recipe = Recipe(pages="axes")
-        planes = [plane for group in page_groups(file, recipe, {}) for plane in group.planes]
-        pages: Iterator[Page] = read_planes(file, tuple(planes), Wanted(native=True), {})
-    else:
-        is_picture = (first.pixels.shape[2], first.alpha) in _MODES
-        recipe = Recipe(color=color or ("rgb" if is_picture else "native"))
-        pages = iter([read_page(file, 0, Wanted(native=True), {}) if color == "native" else first])
-    try:
-        total, *others = (_page_moments(page, recipe) for page in pages)
-    except ImageError:  # it has no such colours, which does not make it unreadable
-        return None
-    for moments in others:
-        total.merge(moments)
-    return recipe, total
-
-
-def _page_moments(page: Page, recipe: Recipe) -> Moments:
-    pixels = color.arrange(color.reduce(page, recipe, {}), recipe.color)
-    height, width, channels = pixels.shape
-    moments = measure(Frames(Tensor.of(pixels), "hwc", 1, ImageShape(channels, 1, height, width))).moments
-    white = 1.0 if recipe.color == "index" else page.white or 1.0
-    moments.mean /= white
-    moments.squares /= white * white
-    return moments

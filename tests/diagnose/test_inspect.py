@@ -78,7 +78,7 @@ def test_what_looks_wrong_is_pointed_out(array, said):
 def test_manifest_gives_the_recipe_and_class_counts(cli, pets):
     cli("to-npy pets --size 4 --color bgr --labels folders -o x.npy")
     shown = cli("inspect x.npy").out
-    assert "--size 4 --color bgr" in shown and "cat (3), dog (2)" in shown and "histogram" in shown
+    assert "--color bgr --size 4" in shown and "cat (3), dog (2)" in shown and "histogram" in shown
 
 
 def test_values_prints_a_slice(cli):
