@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 _MOST_LAYERS = 500
 _NEARLY = {
-    ("precision",): "reproduced, but for rounding, by:",
-    ("layout",): "its bytes, but not its shape, are reproduced by:",
+    "precision": "reproduced, but for rounding, by:",
+    "layout": "its bytes, but not its shape, are reproduced by:",
 }
 
 _tolerance = options.section(
@@ -95,7 +95,7 @@ def _verdict(difference: "Difference") -> Iterator[str]:
     kinds = [f"{dtype} {shape}" for dtype, shape in zip(difference.dtypes, difference.shapes, strict=True)]
     kind = kinds[0] if kinds[0] == kinds[1] else f"A is {kinds[0]}, B is {kinds[1]}"
     if difference.flags is not None:
-        near = _NEARLY.get(tuple(difference.causes), "not reproduced; the nearest is:")
+        near = _NEARLY.get(" ".join(difference.causes), "not reproduced; the nearest is:")
         yield "reproduced by:" if difference.equal else near
         yield "  " + console.shell_words(
             ["imgconv", "to-npy", str(difference.image), *difference.flags, "-o", "out.npy"]

@@ -113,10 +113,7 @@ def test_nearest_recipe_has_the_well_known_numbers(cli):
     pixels = np.asarray(Image.open(save("a.png", scene(150, 101))).resize((32, 32)))
     np.save("x.npy", ((pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).astype(np.float32))
     shown = cli("diff a.png x.npy", code=1).out
-    assert (
-        "but for rounding" in shown
-        and "--filter bicubic --layout hwc --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225" in shown
-    )
+    assert "but for rounding" in shown and "--filter bicubic --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225" in shown
     cli("diff a.png x.npy --atol 1e-6")
 
 

@@ -98,10 +98,12 @@ def is_local(around: Neighbourhoods) -> bool:
 
 def is_noise(around: Neighbourhoods) -> bool:
     """Two resizes differ most where even the smoother one has most detail."""
-    gaps = (around.steps[1] - around.steps[0]).std(axis=(2, 3))
-    details = around.steps[not around.b_is_sharper].std(axis=(2, 3))
-    follows_detail = np.mean(np.vecdot(standardised(gaps), standardised(details))) > 0.1
-    return not follows_detail or rms(gaps) > 3 * rms(details)
+    unclipped = around.unclipped[0] & around.unclipped[1]
+    if not unclipped.any():
+        return True
+    gaps = (around.steps[1] - around.steps[0]).std(axis=(2, 3))[unclipped]
+    details = around.steps[not around.b_is_sharper].std(axis=(2, 3))[unclipped]
+    return bool(np.sum(standardised(gaps) * standardised(details)) < 0.12)
 
 
 def is_denoising(around: Neighbourhoods) -> bool:
