@@ -45,3 +45,14 @@ def patches(size: Size, region: Box | None, patch: Size, overlap: int, together:
             group = columns[first : first + together]
             area = (group[0], y, group[-1] + width - group[0], height)
             yield [Cut((x, y, width, height), area, size) for x in group]
+
+
+def tiles(size: Size, region: Box | None, rows: int, most_pixels: int) -> Iterator[Cut]:
+    """Windows of up to `rows` rows that hold each pixel once."""
+    left, top, width, height = extent(size, region)
+    rows = min(rows, most_pixels)
+    columns = most_pixels // rows
+    for y in range(top, top + height, rows):
+        for x in range(left, left + width, columns):
+            window = x, y, min(columns, left + width - x), min(rows, top + height - y)
+            yield Cut(window, window, size)
