@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from imgconv.api.convert import convert
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from imgconv.api.inspect import Inspection, inspect
     from imgconv.api.load import load
     from imgconv.api.onehot import onehot
+    from imgconv.api.open import open as open
     from imgconv.api.to_images import to_images
     from imgconv.core.errors import ImgconvError
     from imgconv.pipeline.report import Report
@@ -45,11 +46,11 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
+    if name not in (*__all__, "open"):  # `open` stays out of __all__, so that a star import does not hide the builtin
         raise AttributeError(f"module 'imgconv' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"imgconv.{_HOMES.get(name, f'api.{name}')}"), name)
     return value
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "open", "__version__"]

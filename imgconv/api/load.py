@@ -1,30 +1,26 @@
 """`imgconv.load`: images to an array in memory."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from imgconv.codecs.base import ImageFile, Wanted
-from imgconv.core import layouts
+from imgconv.core import arrays, layouts
 from imgconv.core.choices import MAX_PIXELS
-from imgconv.core.errors import ImageError, ImgconvError, UsageError, os_errors
-from imgconv.core.page import Array, Page
-from imgconv.pipeline.chunks import Run, stacked
-from imgconv.pipeline.collector import check_stackable, too_many_for
-from imgconv.pipeline.converter import Converter
+from imgconv.core.errors import ImageError, ImgconvError, UsageError
+from imgconv.core.page import Array
+from imgconv.pipeline.decoding import Decoder
+from imgconv.pipeline.samples import IMAGES, Batch, Item
+from imgconv.pipeline.stacking import Stacking
 from imgconv.recipe import Recipe
-from imgconv.sources.source import Source
-from imgconv.transform.sample import Hook, page_of_array
+from imgconv.sources.objects import source_of
+from imgconv.transform.sample import Hook
 
 if TYPE_CHECKING:
-    from PIL import Image
+    from imgconv.sources.objects import Loadable
 
-    Loadable = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | Array
-
-_converter = lru_cache(maxsize=16)(Converter)
+_decoder = lru_cache(maxsize=16)(Decoder)
 
 
 def load(
@@ -35,40 +31,48 @@ def load(
     transform: Hook | None = None,
     max_pixels: int = MAX_PIXELS,
 ) -> Array:
-    """Convert a path, bytes, a stream, a PIL image, an HWC array or a list of them.
+    """Convert images in memory. The result is in the recipe's layout, so NCHW by default.
 
-    The result is in the recipe's layout, so NCHW by default. `out` is filled in place and returned; it may
-    be any writable view of the result's shape and dtype, and may leave out N for one image. `transform`
-    takes and returns an HWC array at the file's own depth, after orientation and before colour.
+    It does not say whether it dropped alpha or pages. `convert` does, in its report.
+
+    Args:
+        source: A path, a URL, bytes, a binary stream, a PIL image, a Hugging Face image cell, an HWC array, a
+            torch tensor (CHW or HWC), or a list of them. A PIL image gives its current frame at Pillow's depth,
+            so pass the path for 16-bit colour.
+        recipe: How an image becomes a tensor. The default is float32 RGB in 0..1.
+        out: An array to fill and return: any writable view, or CPU tensor, of the result's shape and type. For
+            one image it may leave out N. It is written only once every image has converted.
+        transform: A function from an HWC array to another of the same type. It gets the image at the file's own
+            depth, after orientation and `region` and before colour.
     """
     recipe = as_recipe(recipe)
     sources = list(source) if isinstance(source, list | tuple) else [source]
     if not sources:
         raise UsageError("there is no image to load: the list is empty.")
-    if out is not None and not (isinstance(out, np.ndarray) and out.flags.writeable):
-        raise UsageError("out must be a writable NumPy array. For a CPU tensor, pass tensor.numpy().")
-    converter = _converter(recipe, max_pixels)
-    batched = layouts.is_batched(recipe.layout)
-    runs: list[Array] = []
-    first = None
-    for name, run in _runs(converter, sources, transform):
-        first = first or (name, run)
-        check_stackable(first, (name, run), recipe)
-        runs.append(run.images)
-    if len(runs) > 1 and not batched:
-        raise too_many_for(recipe.layout)
-    shape, dtype = runs[0].shape[1:], runs[0].dtype
-    full = (len(runs), *shape) if batched else shape
-    if out is None:
+    target = None if out is None else _writable(out)
+    decoder = Decoder(recipe, max_pixels, hook=transform) if transform else _decoder(recipe, max_pixels)
+    samples = list(_samples(decoder, sources))
+    shape, dtype = samples[0].shape, samples[0].dtype
+    if layouts.has_batch_axis(recipe.layout):
+        full, samples = (len(samples), *shape), [sample[None] for sample in samples]
+    else:  # one image, or rows of patches end to end
+        full = (sum(map(len, samples)), *shape[1:])
+
+    if target is None:
         # A result that needed no step may still be the caller's own array, or a decoder's read-only one.
-        if len(runs) == 1 and runs[0].flags.writeable and not isinstance(sources[0], np.ndarray):
-            return runs[0].reshape(full)
-        out = np.empty(full, dtype)
-    elif out.dtype != dtype or not (out.shape == full or (len(runs) == 1 and out.shape == shape)):
-        raise UsageError(f"out is {out.dtype} {out.shape}, but the result is {dtype} {full}.")
-    target = out[None] if out.shape == shape else out
-    for index in reversed(range(len(runs))):  # each is freed as it is copied
-        target[index] = runs.pop()[0]
+        is_callers = isinstance(sources[0], np.ndarray) or arrays.is_torch(sources[0])
+        if len(samples) == 1 and samples[0].flags.writeable and not is_callers:
+            return samples[0]
+        out = target = np.empty(full, dtype)
+    elif target.dtype != dtype or not (target.shape == full or (len(samples) == 1 and target.shape == shape)):
+        raise UsageError(f"out is {target.dtype} {target.shape}, but the result is {dtype} {full}.")
+    target = target if target.shape == full else target[None]
+    stop = len(target)
+    while samples:  # each is freed as it is copied
+        sample = samples.pop()
+        target[stop - len(sample) : stop] = sample
+        stop -= len(sample)
+    assert out is not None
     return out
 
 
@@ -78,45 +82,23 @@ def as_recipe(recipe: Recipe | None) -> Recipe:
     return recipe or Recipe()
 
 
-def _runs(converter: Converter, sources: list[Any], hook: Hook | None) -> Iterator[tuple[str, Run]]:
+def _writable(out: Any) -> Array:
+    if arrays.is_torch(out) and out.device.type == "cpu":
+        return arrays.shared_with(out)
+    if not (isinstance(out, np.ndarray) and out.flags.writeable):
+        raise UsageError("out must be a writable NumPy array, or a tensor on the CPU.")
+    return out
+
+
+def _samples(decoder: Decoder, sources: list[Any]) -> Iterator[Array]:
+    stacking = Stacking(decoder.recipe)
     for index, given in enumerate(sources):
-        is_path = isinstance(given, str | os.PathLike)
-        name = os.fspath(given) if is_path else "the image" if len(sources) == 1 else f"image {index}"
+        name = "the image" if len(sources) == 1 else f"image {index}"
         try:
-            for sample in converter.samples(Source(name) if is_path else _opened(given, name), {}, hook=hook):
-                yield name, stacked([sample], [0])[0]
+            source = source_of(given, name)
+            name = source.path
+            for sample in decoder.samples(Item(source), {}):
+                stacking.check(name, Batch.of(sample))
+                yield sample.arrays[IMAGES]
         except ImageError as error:
             raise ImgconvError(f"{name}: {error}") from error
-
-
-class _InMemory(ImageFile):
-    format = "array"
-
-    def __init__(self, array: Array) -> None:
-        self.page = page_of_array(array)
-        self.width, self.height = self.page.size
-
-    def decode(self, wanted: Wanted) -> Page:
-        return self.page
-
-
-def _opened(given: Any, name: str) -> Source | ImageFile:
-    if isinstance(given, np.ndarray):
-        return _InMemory(given)
-    if hasattr(given, "read"):
-        with os_errors("read", name):
-            try:
-                given = given.read()
-            except ValueError as error:  # closed, or opened as text
-                raise ImageError(f"its stream cannot be read as bytes ({error}).") from error
-    if isinstance(given, bytes | bytearray | memoryview):
-        return Source(name, data=bytes(given))
-    from PIL import Image
-
-    from imgconv.codecs.pillow import OpenImage
-
-    if not isinstance(given, Image.Image):
-        raise UsageError(
-            f"{name} is a {type(given).__name__}. Give a path, bytes, a binary stream, a PIL image or an array."
-        )
-    return OpenImage(given)

@@ -3,37 +3,61 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from imgconv.cli import console, options, recipe_options
-from imgconv.cli.options import path, switch, value, word
+from imgconv.cli.options import path, section, switch, value, word
 from imgconv.core import choices, notation
 from imgconv.core.errors import UsageError, byte_size, counted, listed
+from imgconv.fields import table
+from imgconv.recipe import Recipe
+from imgconv.recipe.fields import FLAGS as RECIPE_FLAGS
 
 if TYPE_CHECKING:
     from imgconv.pipeline.report import Report
 
-_dataset = options.group(
-    path("--files-from", "FILE", "Read inputs from a list, one to a line."),
-    path("--labels", "folders|FILE", "Label each image by its folder, or from a CSV, TSV or `name label` list."),
-    path("--classes", "FILE", "Fix the class order: one name to a line, a count, or an earlier output."),
-    switch("--onehot", "Write labels as float32 one-hot rows."),
-    value("--name-column", "COLUMN", "The label file's column of image names: a heading, or a number from 0."),
-    value("--label-column", "COLUMN", "Its column of labels."),
-    path("--masks", "DIR", "Index masks with the images' names. They get the same geometry, padded with 255."),
+_MOST_SKIPS_SHOWN = 20
+
+
+def _field_option(flag: table.Flag) -> options.Decorator:
+    name = table.spelled(flag.name)
+    if flag.metavar is None:
+        return switch(name, flag.help)
+    return (path if any(word in flag.metavar for word in ("FILE", "DIR", "PATH")) else value)(
+        name, flag.metavar, flag.help
+    )
+
+
+_fields = section("Labels, masks and boxes", *map(_field_option, table.FLAGS.values()))
+
+_inputs = section(
+    "Choosing and ordering the images",
+    value("--split", "NAME=SHARE,...", "Divide the images, as in train=80,val=20. OUT needs {split} in its name."),
+    value("--group-column", "COLUMN", "With --split, keep the rows that agree in this column in one part."),
+    switch("--shuffle", "Write the images in a repeatable random order."),
     value("--sample", "N", "Keep a repeatable random N of the files."),
-    value("--seed", "S", "For --sample. Default: 0."),
+    value("--seed", "S", "For --split, --shuffle and --sample. Default: 0."),
+    value("--where", "COLUMN=VALUE", "Keep only these rows of the table. It may be repeated.", multiple=True),
+    value("--name-column", "COLUMN", "The table's column of images: a heading, or a number from 0."),
+    path("--root", "DIR", "The folder that a table's paths start from. Default: the table's own."),
+    path("--files-from", "FILE", "Read inputs from a list, one to a line."),
     word("--on-error", choices.ON_ERROR, "At a bad file: stop (default), or skip it and name it."),
     value("--max-errors", "N|P%", "Skip bad files, but fail past this many."),
-    value("--max-pixels", "N", f"Refuse larger images. Default: {choices.MAX_PIXELS}."),
+    value("--max-pixels", "N", f"Refuse to hold more pixels of one image. Default: {choices.MAX_PIXELS}."),
 )
 
-_writing = options.group(
+_writing = section(
+    "Writing",
+    switch("--dry-run", "Report the count, shape and size, and write nothing."),
     word("--format", choices.TENSOR_FORMATS, "Of a folder's files, or of stdout. Default: npy."),
     switch("--compress", "Deflate a .npz."),
     switch("--no-manifest", "Write no manifest."),
     path("--list", "FILE", "List a folder's files in FILE.", "list_file"),
     options.fsync,
-    switch("--dry-run", "Report the count, shape and size, and write nothing."),
-    path("--depfile", "FILE", "Write a Make rule over every input."),
+)
+
+_builds = section(
+    "Builds and clusters",
     switch("--incremental", "Convert only what has changed, and copy the rest."),
+    path("--depfile", "FILE", "Write a rule over every input, for Make or Ninja."),
+    word("--depfile-format", ("make", "ninja"), "Default: ninja in a folder that has a build.ninja, else make."),
     value("--shard-size", "N", "Write one shard for every N input files, and an index."),
     value("--part", "K/N", "Write only the Kth of N shares of the shards, from 1."),
     value("--scheduler", "ADDRESS", "Write the shards on a Dask cluster that you trust."),
@@ -43,77 +67,82 @@ _writing = options.group(
 
 @options.command("to-npy")
 @click.argument("inputs", nargs=-1, metavar="INPUT...", type=options.PATH)
-@options.output("x.npy, x.npz, x.safetensors, x.raw, x.bin, x.h, a folder/ or - for stdout.", required=True)
-@recipe_options.recipe
-@_dataset
-@_writing
+@options.output("x.npy, x.npz, x.safetensors, x.raw, x.bin, x.h, a folder/, a URL, or - for stdout.", required=True)
 @options.every_command
-def command(inputs: tuple[str, ...], output: str, as_json: bool, quiet: bool, **flags: Any) -> None:
+@recipe_options.recipe
+@_fields
+@_inputs
+@_writing
+@_builds
+def command(inputs: tuple[str, ...], output: str, as_json: bool, quiet: bool, no_manifest: bool, **flags: Any) -> None:
     """Convert images to a tensor.
 
-    INPUT is a file, a folder, a quoted glob, a .zip or .tar[.gz], or - for one image on stdin. With no
-    flags the result is float32 NCHW RGB in 0..1, as torchvision's ToTensor gives.
+    INPUT is an image, a folder, a quoted glob, a .zip or .tar[.gz], a table (CSV, JSON Lines, Parquet), a
+    tensor, a URL, or - for one image on stdin. With no flags the result is float32 NCHW RGB in 0..1, as
+    torchvision's ToTensor gives.
 
     \b
       imgconv to-npy photos/ --size 224 -o photos.npy
-      imgconv to-npy val/ --preset imagenet --labels folders -o val.npz
-      imgconv to-npy stack.tif --pages depth --color gray -o volume.npy
+      imgconv to-npy photos/ --like hf:google/vit-base-patch16-224 -o vit.npy
+      imgconv to-npy tree/ --size 224 --labels folders --split train=80,val=20 -o 'data/{split}.npz'
+      imgconv to-npy images/ --boxes annotations.json --preset yolo -o det.npz
     """
     from imgconv.api.convert import convert
-    from imgconv.recipe import Recipe
+    from imgconv.api.like import resolve_recipe
 
     console.check_stdout(output, as_json)
     given = {name: value for name, value in flags.items() if value is not None}
-    fields = {name: given.pop(name) for name in Recipe.__dataclass_fields__ if name in given}
-    preset, like = given.pop("preset", None), given.pop("like", None)
-    sources = [fields["bias"]] if fields.get("bias", "").lower().endswith(".npy") else []
     if given.get("on_error") == "stop" and "max_errors" in given:
         raise UsageError("--max-errors skips bad files, which --on-error stop forbids. Drop one.")
-    if preset and like:
-        raise UsageError("give --preset or --like, not both.")
-    if like:
-        from imgconv.api.like import read_like
-
-        earlier = read_like(like)
-        recipe = earlier.recipe.replace(**fields)
-        sources += [like, str(earlier.file)]
-        if earlier.classes and "labels" in given:
-            given.setdefault("classes", earlier.classes)
-    else:
-        recipe = Recipe.preset(preset, **fields) if preset else Recipe(**fields)
-    given["manifest"] = not given.pop("no_manifest")
+    like = resolve_recipe(**{name: given.pop(name, None) for name in ("preset", "like", "backend", *RECIPE_FLAGS)})
     with console.progress(quiet) as advance:
-        report = convert(inputs, output, recipe, depends_on=sources, progress=advance, **given)
-    for entry in report.skipped:  # even with -q: a file is never dropped in silence
-        console.warn("skipped", f"{entry['name']}: {entry['reason']}")
+        report = convert(inputs, output, like, manifest=not no_manifest, progress=advance, **given)
+    _name_skipped(report.skipped)  # even with -q: a file is never dropped in silence
     if as_json:
         console.print_json(report)
     if not quiet:
-        _summarise(
-            report,
-            standardised=bool(recipe.mean or recipe.std or recipe.bias),
-            quantized=bool(recipe.quantize),
-        )
+        _summarise(report, like.recipe)
 
 
-def _summarise(report: "Report", standardised: bool, quantized: bool) -> None:
-    values = f"in {notation.spell(report.range, '..')}" if report.range else "as stored"
-    values += ", then normalised" * standardised + ", then quantised" * quantized
-    shape = "mixed shapes" if report.shape is None else str(report.shape)
-    color = report.color.upper() if report.color[:3] in ("rgb", "bgr") else report.color
+def _name_skipped(skipped: list[dict[str, str]]) -> None:
+    for entry in skipped[:_MOST_SKIPS_SHOWN]:
+        console.warn("skipped", f"{entry['name']}: {entry['reason']}")
+    if more := len(skipped[_MOST_SKIPS_SHOWN:]):
+        console.warn("skipped", f"{counted(more, 'more file')}; the manifest and --json name them all")
+
+
+def _summarise(report: "Report", recipe: Recipe) -> None:
     lead = "would write" if report.dry_run else "up to date" if report.up_to_date else "wrote"
-    what = counted(report.count, "image")
+    what = counted(report.count, "patch", "patches") if recipe.patch else counted(report.count, "image")
     if report.count:
-        what += (
-            f", {shape} {report.dtype or 'mixed types'} {report.layout}, {color} {values}, {byte_size(report.bytes)}"
-        )
+        shape = "mixed shapes" if report.shape is None else str(report.shape)
+        what += f", {shape} {report.dtype or 'mixed types'} {report.layout}, {_values(report, recipe)}"
+        what += f", {byte_size(report.bytes)}"
     console.done(lead, f"{'stdout' if report.output == '-' else report.output}: {what}")
+    for name, part in (report.splits or {}).items():
+        classes = f": {_counts(part['class_counts'])}" if part["class_counts"] else ""
+        console.done(f"  {name}", f"{part['count']:,} in {part['output']}{classes}")
     notes = []
     if report.reused and not report.up_to_date:
         notes.append(f"converted {counted(report.converted, 'file')} and kept {report.reused:,} from before")
     if report.skipped:
         notes.append(f"skipped {counted(len(report.skipped), 'file')}")
     if report.class_counts:
-        counts = [f"{name} ({count:,})" for name, count in report.class_counts.items()]
-        notes.append(f"{counted(len(counts), 'class', 'classes')}, in order: {listed(counts, 20)}")
+        classes = counted(len(report.class_counts), "class", "classes")
+        notes.append(f"{classes}, in order: {_counts(report.class_counts)}")
     console.notes([*notes, *report.notes])
+
+
+def _values(report: "Report", recipe: Recipe) -> str:
+    color = report.color.upper() if report.color[:3] in ("rgb", "bgr") else report.color
+    if report.losses.keys() & {"numbers", "outside"}:
+        values = "with no fixed range"
+    else:
+        values = f"in {notation.spell(report.range, '..')}" if report.range else "as stored"
+    if recipe.mean or recipe.std or recipe.bias or recipe.divisor:
+        values += ", then normalised"
+    return f"{color} {values}{', then quantised' if recipe.quantize else ''}"
+
+
+def _counts(class_counts: dict[str, int]) -> str:
+    return listed([f"{name} ({count:,})" for name, count in class_counts.items()], 20)

@@ -1,5 +1,6 @@
 """A caller's array, from whichever library, as NumPy's."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -24,3 +25,10 @@ def as_array(value: Any) -> Array:
         widened: Array = value.float().numpy(force=True)
         return widened.astype(dtype_named("bfloat16")) if str(value.dtype) == "torch.bfloat16" else widened
     return np.asarray(value.numpy(force=True))
+
+
+def shared_with(tensor: Any) -> Array:
+    """The memory of a CPU torch tensor, to write into."""
+    if str(tensor.dtype) == "torch.bfloat16":  # NumPy has no such type, so it crosses as integers
+        return np.asarray(tensor.detach().view(sys.modules["torch"].int16).numpy()).view(dtype_named("bfloat16"))
+    return np.asarray(tensor.detach().numpy())

@@ -21,10 +21,10 @@ class Losses:
             self.add({kind: count}, other.examples[kind])
 
     def sentences(self, table: Mapping[str, tuple[str, str]]) -> list[str]:
-        """`table` has each kind's noun and note. The note's two gaps take the count and an example."""
+        """`table` has each kind's noun (or `box|boxes`) and note. The note's two gaps take the count and an example."""
         lines = []
         for kind, (noun, sentence) in table.items():
             if count := self.counts.get(kind):
                 lead = "" if count == 1 else "first: "
-                lines.append(sentence.format(counted(count, noun), lead + self.examples[kind]))
+                lines.append(sentence.format(counted(count, *noun.split("|")), lead + self.examples[kind]))
         return lines

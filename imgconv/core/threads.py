@@ -28,7 +28,7 @@ def worker_count(jobs: int | None) -> int:
 
 
 def cpu_quotas(root: Path) -> Iterator[int]:
-    """The limits, in whole CPUs, of this process's control groups and those above them. `docker --cpus` sets one."""
+    """The limits, in whole CPUs, of this process's control groups and those above them. Containers set them."""
     try:
         memberships = (root / "proc/self/cgroup").read_bytes().splitlines()
     except OSError:

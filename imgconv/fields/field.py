@@ -32,8 +32,8 @@ class Rows(NamedTuple):
 
     name: str
     block: Array
-    ragged: bool = False
-    """Whether a sample may have any number of rows, as it may of boxes."""
+    samples: str | None = None
+    """Where a sample may have any number of rows, as of boxes: the array that gives each row's sample."""
 
 
 class Field:
@@ -45,11 +45,17 @@ class Field:
 
     follows: ClassVar[bool] = False
     """Whether workers call `load` and `follow`."""
+    arrays: tuple[str, ...] = ()
+    """The names of the arrays that it adds to an output."""
     sentences: ClassVar[dict[str, tuple[str, str]]] = {}
     """For each kind of loss that it counts, the noun and the note."""
 
     index: Any = None
     """Whatever only `pair` and `settle` need, however large. It is never sent to a worker."""
+
+    def owns(self, source: Source) -> bool:
+        """Whether a listed file is one of its annotations, and so not an image to convert."""
+        return False
 
     def pair(self, source: Source) -> Any:
         """The source's annotation. An ImageError says why it has none, and fails or skips that image."""

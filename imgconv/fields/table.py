@@ -25,6 +25,8 @@ class Row(NamedTuple):
     asked_by: tuple[str, ...]
     """Any of these flags brings the field in."""
     flags: tuple[Flag, ...]
+    inherits: tuple[str, ...] = ()
+    """The flags that `--like` fills in from an earlier output."""
 
 
 _CLASSES = Flag("classes", "FILE", "Fix the class order: one name to a line, a count, or an earlier output.")
@@ -46,6 +48,7 @@ FIELDS = (
             Flag("multi", "SEP", "A cell holds several labels, with SEP between. They become float32 multi-hot rows."),
             Flag("targets", "A,B", "Write these columns of the table as float32 targets."),
         ),
+        inherits=("classes",),
     ),
     Row(
         "masks",
@@ -66,6 +69,7 @@ FIELDS = (
             Flag("crowd", "drop|keep", "COCO's crowd boxes. Default: drop."),
             Flag("difficult", "keep|drop", "VOC's difficult boxes. Default: keep."),
         ),
+        inherits=("box_classes",),
     ),
 )
 
@@ -76,14 +80,14 @@ def spelled(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def create_fields(listing: "Listing", flags: Mapping[str, Any], defaults: Mapping[str, Any]) -> "list[Field]":
-    """The fields that the flags ask for. None and False mean not given. `defaults` count only for those fields."""
+def create_fields(listing: "Listing", flags: Mapping[str, Any], earlier: Mapping[str, Any]) -> "list[Field]":
+    """The fields that the flags ask for. None and False mean not given. `earlier` is what `--like` found."""
     given = {name: value for name, value in flags.items() if value is not None and value is not False}
     asked = []
     for row in FIELDS:
         if given.keys() & row.asked_by:
             names = [flag.name for flag in row.flags]
-            own = {name: defaults[name] for name in names if defaults.get(name)}
+            own = {name: earlier[name] for name in row.inherits if earlier.get(name)}
             asked.append((row, own | {name: given.pop(name) for name in names if name in given}))
     for name in given:
         if name not in FLAGS:

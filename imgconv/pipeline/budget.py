@@ -2,7 +2,7 @@
 
 import threading
 
-from imgconv.pipeline.converter import Refused
+from imgconv.pipeline.chunks import Refused
 
 
 class Budget:

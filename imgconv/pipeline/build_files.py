@@ -1,64 +1,69 @@
-"""The files that other tools read about an output, its depfile and its list, and the time that make reads."""
+"""The files that other tools read about a run, its depfile and its list, and the time that make reads."""
 
 import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from imgconv.containers.manifest import INDEX_SUFFIX, Manifest
+from imgconv.containers.formats.shard_index import INDEX_SUFFIX
+from imgconv.containers.manifest import FOLDER_MANIFEST
+from imgconv.containers.output import Output
 from imgconv.containers.staging import Staging
+from imgconv.core import notation
 from imgconv.core.errors import ImgconvError, UsageError, listed, os_errors
+from imgconv.core.remote import is_url
 from imgconv.core.text import PathLike
-from imgconv.pipeline.dataset import Dataset
-from imgconv.pipeline.depfile import write_rule
-from imgconv.pipeline.job import Job
+from imgconv.pipeline import depfile
+from imgconv.pipeline.report import Outcome
 
 
 class BuildFiles:
-    def __init__(
-        self,
-        job: Job,
-        typed: str,
-        dataset: Dataset,
-        depfile: PathLike | None,
-        list_file: PathLike | None,
-        sharded: bool,
-    ) -> None:
-        self.job, self.dataset = job, dataset
-        self.depfile = None if depfile is None else Path(depfile)
+    def __init__(self, depfile_path: PathLike | None, format: str | None, list_file: PathLike | None) -> None:
+        if format and not depfile_path:
+            raise UsageError("--depfile-format needs --depfile.")
+        if is_url(depfile_path) or is_url(list_file):
+            raise UsageError("--depfile and --list write local files, not URLs.")
+        self.depfile = None if depfile_path is None else Path(depfile_path)
+        self.format = format and notation.word("--depfile-format", format, ("make", "ninja"))
         self.list_file = None if list_file is None else Path(list_file)
+        self.targets: list[list[str]] = []
+        """For each output, the names that a Makefile may know it by. The last is the one for Ninja."""
         self.notes: list[str] = []
-        output = job.output
-        # make compares names as text, so a target keeps the spelling that it was given.
-        self.targets = [typed[: -len(output.path.suffix)] + INDEX_SUFFIX if sharded else typed]
-        if output.kind == "folder":
-            bare = typed.rstrip("/" + os.sep)
-            self.targets = [bare, f"{bare}/", *([f"{bare}/imgconv.json"] if output.manifest else [])]
-        names = [os.path.abspath(path) for path in self.likely_targets()]
-        if len(set(names)) < len(names):
-            raise UsageError("--depfile and --list each need a file of their own.")
 
-    def likely_targets(self) -> list[Path]:
-        """What is known ahead of the files to be written, so that a clash with an input is found early."""
-        output = self.job.output
-        main = None if output.kind in ("stdout", "folder") else Path(self.targets[0])
-        return list(filter(None, [main, output.manifest_file, self.depfile, self.list_file]))
+    @property
+    def paths(self) -> list[Path]:
+        return list(filter(None, [self.depfile, self.list_file]))
 
-    def stage(self, manifest: Manifest | None, staging: Staging) -> None:
-        output = self.job.output
-        if self.list_file and manifest:
-            paths = [(output.path / name).as_posix() for name in manifest.paths or ()]
-            if broken := [path for path in paths if "\n" in path or "\r" in path]:
+    def stage(self, staging: Staging, outcome: Outcome, files: Iterable[str], folders: Iterable[str]) -> None:
+        if self.list_file:
+            if broken := [path for path in outcome.samples if "\n" in path or "\r" in path]:
                 raise ImgconvError(f"--list cannot hold {broken[0]!r}, which has a line break in its name.")
             with staging.create(self.list_file) as file:
-                file.writelines(os.fsencode(path) + b"\n" for path in paths)
+                file.writelines(os.fsencode(path) + b"\n" for path in outcome.samples)
         if self.depfile:
+            format = self.format or depfile.likely_format()
+            pieces, unreadable = depfile.written(self._rule(outcome.files, files, folders), format)
             with staging.create(self.depfile) as file:
-                if unreadable := write_rule(file, self.targets, self.dataset, self.dataset.folders()):
-                    names = listed([repr(name) for name in unreadable])
-                    self.notes.append(f"make cannot read the name {names}, so {self.depfile} always rebuilds")
+                file.writelines(pieces)
+            if unreadable:
+                names = listed([repr(name) for name in unreadable])
+                self.notes.append(f"{format} cannot read the name {names}, so {self.depfile} always rebuilds")
+
+    def _rule(self, written: Sequence[str], files: Iterable[str], folders: Iterable[str]) -> depfile.Rule:
+        targets = [name for names in self.targets for name in names]
+        return depfile.Rule(targets, [names[-1] for names in self.targets], files, folders, written)
 
     def refresh(self) -> None:
-        """Make the target the newest file. Renaming it into an input folder has just touched that folder."""
-        if (self.depfile or self.job.incremental) and not self.job.dry_run:
-            for target in self.targets:
-                with os_errors("set the time of", target):
-                    os.utime(target)
+        """Make the targets the newest files. Renaming one into an input folder has just touched that folder."""
+        for target in (name for names in self.targets for name in names):
+            with os_errors("set the time of", target):
+                os.utime(target)
+
+
+def targets_of(typed: str, output: Output, sharded: bool) -> list[str]:
+    """make compares names as text, so a target keeps the spelling that it was given."""
+    if output.is_stdout or output.is_remote:
+        return []
+    if output.is_folder:
+        bare = typed.rstrip("/" + os.sep)
+        return [f"{bare}/", bare, *([f"{bare}/{FOLDER_MANIFEST}"] if output.manifest else [])]
+    return [typed[: -len(output.path.suffix)] + INDEX_SUFFIX if sharded else typed]

@@ -1,108 +1,114 @@
-"""Converted samples in the form that travels from a worker to the sink."""
+"""What a worker does: it converts a run of items, until their samples fill a chunk."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import IO, Any, NamedTuple
+from itertools import chain
+from typing import Protocol
 
-import numpy as np
+from imgconv.core.errors import ImageError, ImgconvError
+from imgconv.pipeline.decoding import Admit, admit_all
+from imgconv.pipeline.digests import Digester
+from imgconv.pipeline.samples import FULL_CHUNK, Batch, Item, Sample, spilled, stacked
 
-from imgconv.containers.streams import as_bytes
-from imgconv.core.errors import os_errors
-from imgconv.core.page import Array
-from imgconv.transform.sample import Origin
-
-_WORTH_STACKING = 1 << 16
+_WORTH_ADMITTING = 1 << 20
 
 
-class Sample(NamedTuple):
-    array: Array
-    origin: Origin
-    page: int = 0
-    mask: Array | None = None
+class Refused(Exception):
+    """Raised by an Admit to end a chunk before the current item."""
 
 
-class Run(NamedTuple):
-    """Consecutive samples of one shape and type, stacked."""
+class Sampler(Protocol):
+    """Where an item's samples come from: a decoder, an earlier output, or a header."""
 
-    images: Array
-    masks: Array | None
-    positions: list[int]
-    """Of each sample's source, within the chunk."""
-    pages: list[int]
-    origins: list[Origin]
+    is_portable: bool
+
+    def samples(self, item: Item, losses: dict[str, int], admit: Admit = ...) -> Iterator[Sample]: ...
 
 
 @dataclass
 class Chunk:
+    """The lists and dicts go by an item's position among those that the worker was given."""
+
     done: int = 0
-    """How many sources were dealt with. A chunk that fills up ends early."""
-    runs: Iterable[Run] = ()
-    failures: list[tuple[int, str]] = field(default_factory=list)
-    losses: list[tuple[int, dict[str, int]]] = field(default_factory=list)
+    """How many items were dealt with. A chunk that fills up ends early."""
+    batches: list[Batch] = field(default_factory=list)
+    rest: Iterable[Batch] = ()
+    """Of the last item, if it has too many samples to hold. Going through them may still raise an ImageError."""
+    failures: dict[int, str] = field(default_factory=dict)
+    losses: dict[int, dict[str, int]] = field(default_factory=dict)
+    digests: dict[int, str] = field(default_factory=dict)
     held: int = 0
-    """Bytes of samples in memory."""
+    """Bytes in memory."""
     weight: int = 0
     """Bytes decoded and produced: a measure of the work."""
 
 
-def stacked(samples: list[Sample], positions: list[int]) -> list[Run]:
-    """Small samples are copied together, so that all later steps cost once per run. Large ones stay apart."""
+@dataclass(frozen=True)
+class Worker:
+    sampler: Sampler
+    digester: Digester | None = None
+    streams: bool = False
+    """Whether to hand over an item's first samples before its last is made. A skipped file must leave none."""
+    one_sample_each: bool = True
 
-    def kind(index: int) -> object:
-        array, origin, _, mask = samples[index]
-        if array.nbytes > _WORTH_STACKING:
-            return index
-        return origin.image, origin.white, array.dtype, None if mask is None else (mask.shape, mask.dtype)
+    def chunk(self, items: list[Item], admit: Admit = admit_all) -> Chunk:
+        chunk = Chunk()
+        samples: list[Sample] = []
+        positions: list[int] = []
 
-    runs = []
-    for _, group in groupby(range(len(samples)), kind):
-        first, *rest = group
-        span = slice(first, first + len(rest) + 1)
-        arrays, origins, pages, masks = zip(*samples[span], strict=True)
-        stacked_masks = None if masks[0] is None else _stack(masks)
-        runs.append(Run(_stack(arrays), stacked_masks, positions[span], list(pages), list(origins)))
-    return runs
+        def admit_more(size: int) -> None:
+            chunk.weight += size
+            if size > _WORTH_ADMITTING:
+                admit(chunk.held + size)
 
+        for position, item in enumerate(items):
+            losses: dict[str, int] = {}
+            made = self._samples(item, position, chunk, losses, admit_more)
+            try:
+                own, rest = (list(made), None) if self.one_sample_each else self._first(made)
+            except Refused:
+                break
+            except ImageError as error:
+                chunk.failures[position] = str(error)
+                own, rest, losses = [], None, {}
+            chunk.done = position + 1
+            if losses or rest:
+                chunk.losses[position] = losses
+            if rest:
+                chunk.rest = (Batch.of(sample, position) for sample in rest)
+                chunk.held += chunk.weight if self.streams else 0  # its file is still open, and perhaps decoded
+                break
+            for sample in own:
+                samples.append(sample)
+                positions.append(position)
+                chunk.held += sample.bytes
+            if chunk.held > FULL_CHUNK:
+                break
+        chunk.batches = stacked(samples, positions)
+        return chunk
 
-def _stack(arrays: tuple[Array, ...]) -> Array:
-    return arrays[0][None] if len(arrays) == 1 else np.array(arrays)
+    def _samples(
+        self, item: Item, position: int, chunk: Chunk, losses: dict[str, int], admit: Admit
+    ) -> Iterator[Sample]:
+        watch = self.digester and not item.rows and self.digester.watch(item, admit)
+        try:
+            if item.problem:
+                raise ImageError(item.problem)
+            yield from self.sampler.samples(watch.item if watch else item, losses, admit)
+        except MemoryError:
+            raise ImgconvError(f"there is not enough memory to convert {item.source.path}.") from None
+        except ImageError:
+            chunk.digests.update({position: watch.digest(failed=True)} if watch else {})
+            raise
+        if watch:
+            chunk.digests[position] = watch.digest()
 
-
-def spilled(samples: Iterable[Sample], position: int) -> Iterator[Run]:
-    """Move a file's samples to a temporary file now, and give them back one by one later."""
-    file = tempfile.TemporaryFile()  # noqa: SIM115 (closed when the samples have been given back)
-    shells = []
-    try:
+    def _first(self, samples: Iterator[Sample]) -> tuple[list[Sample], Iterator[Sample] | None]:
+        """All of an item's samples or, if they are too many to hold, none and a way to go through them."""
+        kept, size = [], 0
         for sample in samples:
-            with os_errors("write a temporary file in", tempfile.gettempdir()):
-                shells.append(sample._replace(array=_park(file, sample.array), mask=_park(file, sample.mask)))
-    except BaseException:
-        file.close()
-        raise
-
-    def runs() -> Iterator[Run]:
-        with file:
-            file.seek(0)
-            for shell in shells:
-                sample = shell._replace(array=_fetch(file, shell.array), mask=_fetch(file, shell.mask))
-                yield from stacked([sample], [position])
-
-    return runs()
-
-
-def blank_like(array: Array) -> Array:
-    """The same shape and type, in no memory."""
-    return np.broadcast_to(np.zeros((), array.dtype), array.shape)
-
-
-def _park(file: IO[bytes], array: Array | None) -> Any:
-    if array is None:
-        return None
-    file.write(as_bytes(array))
-    return blank_like(array)
-
-
-def _fetch(file: IO[bytes], like: Array | None) -> Any:
-    return None if like is None else np.frombuffer(file.read(like.nbytes), like.dtype).reshape(like.shape)
+            kept.append(sample)
+            size += sample.bytes
+            if size > FULL_CHUNK:
+                return [], chain(kept, samples) if self.streams else spilled(chain(kept, samples))
+        return kept, None

@@ -1,22 +1,27 @@
-"""Shards on an existing Dask cluster. Workers read and write the shared file system; only counts come back."""
+"""Shards on an existing Dask cluster. Workers read and write the files themselves; only counts come back."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from itertools import islice
+from typing import Any, TypeVar
 
 from imgconv import __version__
 from imgconv.core import extras
 from imgconv.core.errors import ImgconvError
-from imgconv.pipeline.shards import Shard, Summary, write_shard
+from imgconv.core.remote import is_url
+from imgconv.pipeline.job import Job
+from imgconv.sources.source import Source
+
+T = TypeVar("T")
 
 CONNECT_SECONDS = 5
 NO_WORKER_SECONDS = 300
 
 
-def write_on_cluster(address: str, shards: Iterator[Shard]) -> Iterator[Summary]:
-    """Each shard's summary, as it finishes. Dask hands a dead worker's shard to another."""
+def run_on_cluster(address: str, function: Callable[[Job], T], shards: Iterator[Job]) -> Iterator[T]:
+    """Each shard's result, as it finishes. Dask hands a dead worker's shard to another."""
     dask = extras.require("distributed", "dask", "--scheduler")
     try:
         client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -24,13 +29,13 @@ def write_on_cluster(address: str, shards: Iterator[Shard]) -> Iterator[Summary]
         raise ImgconvError(f"no Dask scheduler answers at {address} ({error}). `dask scheduler` starts one.") from error
     with client:
         executor = client.get_executor(pure=False)
-        running: set[Future[Summary]] = set()
+        running: set[Future[T]] = set()
         idle = 0
         try:
             while True:
                 threads = sum(client.nthreads().values())
                 for shard in islice(shards, max(0, 2 * threads + 2 - len(running))):
-                    running.add(executor.submit(_on_worker, _from_anywhere(shard), __version__))
+                    running.add(executor.submit(_on_worker, function, _from_anywhere(shard), __version__))
                 if not running:
                     return
                 idle = 0 if threads else idle + 1
@@ -48,27 +53,27 @@ def write_on_cluster(address: str, shards: Iterator[Shard]) -> Iterator[Summary]
             ) from error
 
 
-def _from_anywhere(shard: Shard) -> Shard:
+def _from_anywhere(job: Job) -> Job:
     """Workers have other working folders, and each of their threads takes a shard of its own."""
-    here = os.path.join(os.getcwd(), "")
-    bases = {base: os.path.join(here, base) for base in {source.base for source in shard.sources}}
-    sources = [
-        source._replace(
-            base=bases[source.base],
-            mask=source.mask and os.path.join(here, source.mask),
-            member=source.member and source.member._replace(archive=os.path.join(here, source.member.archive)),
-        )
-        for source in shard.sources
+
+    def absolute(part: Any) -> Any:
+        return part.absolute() if isinstance(part, Source) else part
+
+    items = [
+        item._replace(source=item.source.bare().absolute(), annotations=tuple(map(absolute, item.annotations)))
+        for item in job.items
     ]
-    output = replace(shard.job.output, path=shard.job.output.path.absolute())
-    return replace(shard, sources=sources, job=replace(shard.job, output=output, jobs=1))
+    return replace(job, items=items, output=job.output.absolute(), settings=replace(job.settings, jobs=1))
 
 
-def _on_worker(shard: Shard, version: str) -> Summary:
+def _on_worker(function: Callable[[Job], T], job: Job, version: str) -> T:
     if version != __version__:
         raise ImgconvError(f"a worker has imgconv {__version__}, but this is {version}. Install the same on all.")
-    first = shard.sources[0]
-    for folder in (shard.job.output.folder, first.member.archive if first.member else first.base):
-        if not os.path.exists(folder):
-            raise ImgconvError(f"a worker cannot see {folder}. --scheduler needs a shared file system.")
-    return write_shard(shard)
+    first = next(iter(job.items)).source
+    for place in (
+        job.output.folder,
+        first.member.archive if first.member else os.path.dirname(first.file or first.base),
+    ):
+        if not (is_url(place) or os.path.exists(str(place))):
+            raise ImgconvError(f"a worker cannot see {place}. --scheduler needs a shared file system, or URLs.")
+    return function(job)

@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from imgconv.core.threads import keep_freed_memory, submit, worker_count
 from imgconv.pipeline.budget import Budget
-from imgconv.pipeline.chunks import Chunk
-from imgconv.pipeline.converter import FULL_CHUNK, Converter
-from imgconv.sources.source import Source
+from imgconv.pipeline.chunks import Chunk, Worker
+from imgconv.pipeline.samples import FULL_CHUNK, Item
 
 if TYPE_CHECKING:
     from imgconv.pipeline.processes import Processes
 
 
 _CHUNK_WEIGHT = 1 << 23
-_CHUNK_SOURCES = 256
+_CHUNK_ITEMS = 256
 _CHUNK_DATA = 1 << 22
 _TINY = 1 << 18
 _WORTH_FORKING, _WORTH_SPAWNING = 500, 10_000
@@ -26,47 +25,47 @@ _WORTH_FORKING, _WORTH_SPAWNING = 500, 10_000
 
 class _Task(NamedTuple):
     ticket: int
-    sources: list[Source]
+    items: list[Item]
     future: Future[list[Chunk]]
 
 
 class _Feed:
-    """Cuts the sources into chunks, sized by how heavy the last ones were."""
+    """Cuts the items into chunks, sized by how heavy the last ones were."""
 
-    def __init__(self, sources: Iterable[Source]) -> None:
-        self._sources = iter(sources)
-        self._returned: deque[Source] = deque()
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._items = iter(items)
+        self._returned: deque[Item] = deque()
         self.size = 1
 
-    def take(self) -> list[Source]:
-        taken: list[Source] = []
+    def take(self) -> list[Item]:
+        taken: list[Item] = []
         data = 0
         while len(taken) < self.size and data < _CHUNK_DATA:
-            source = self._returned.popleft() if self._returned else next(self._sources, None)
-            if source is None:
+            item = self._returned.popleft() if self._returned else next(self._items, None)
+            if item is None:
                 break
-            taken.append(source)
-            data += len(source.data or b"")
+            taken.append(item)
+            data += len(item.source.data or b"")
         return taken
 
-    def give_back(self, sources: list[Source]) -> None:
-        self._returned.extendleft(reversed(sources))
+    def give_back(self, items: list[Item]) -> None:
+        self._returned.extendleft(reversed(items))
 
     def learn(self, chunk: Chunk) -> None:
         each = max(chunk.weight, chunk.held, 1) / max(chunk.done, 1)
-        self.size = max(1, min(int(_CHUNK_WEIGHT / each), _CHUNK_SOURCES, 8 * self.size))
+        self.size = max(1, min(int(_CHUNK_WEIGHT / each), _CHUNK_ITEMS, 8 * self.size))
 
 
 def convert_in_order(
-    converter: Converter, sources: Iterable[Source], count: int | None, jobs: int, memory: int
-) -> Generator[tuple[list[Source], Chunk], None, None]:
-    """Each chunk with the sources that it dealt with, in their order."""
+    worker: Worker, items: Iterable[Item], count: int | None, jobs: int, memory: int
+) -> Generator[tuple[list[Item], Chunk], None, None]:
+    """Each chunk with the items that it dealt with, in their order."""
     keep_freed_memory()
-    feed = _Feed(sources)
+    feed = _Feed(items)
     weight = 0
     # One worker needs no queue. With more, the first image that converts decides what kind they are.
     while (jobs == 1 or not weight or count == 1) and (taken := feed.take()):
-        chunk = converter.chunk(taken)
+        chunk = worker.chunk(taken)
         feed.give_back(taken[chunk.done :])
         weight = max(chunk.weight, chunk.held) // chunk.done if len(chunk.failures) < chunk.done else 0
         if weight or jobs == 1:
@@ -74,40 +73,40 @@ def convert_in_order(
         yield taken[: chunk.done], chunk
     if jobs > 1 and weight and count != 1:
         with ExitStack() as stack:
-            processes = _processes(converter, weight, count, jobs, memory)
+            processes = _processes(worker, weight, count, jobs, memory)
             if processes:
                 stack.callback(processes.close)
-            yield from _queued(converter, processes, feed, jobs, Budget(memory))
+            yield from _queued(worker, processes, feed, jobs, Budget(memory))
 
 
-def _processes(converter: Converter, weight: int, count: int | None, jobs: int, memory: int) -> "Processes | None":
-    if weight > _TINY or not converter.is_portable or (count is not None and count < _WORTH_FORKING):
+def _processes(worker: Worker, weight: int, count: int | None, jobs: int, memory: int) -> "Processes | None":
+    if weight > _TINY or not worker.sampler.is_portable or (count is not None and count < _WORTH_FORKING):
         return None
     from imgconv.pipeline import processes
 
     worth = _WORTH_FORKING if processes.can_fork() else _WORTH_SPAWNING
     if count is not None and count < worth:
         return None
-    wanted = min(jobs, worker_count(None) + 1, count // _CHUNK_SOURCES + 1 if count else jobs)
-    return processes.Processes(converter, wanted, max(memory // wanted, FULL_CHUNK))
+    wanted = min(jobs, worker_count(None) + 1, count // _CHUNK_ITEMS + 1 if count else jobs)
+    return processes.Processes(worker, wanted, max(memory // wanted, FULL_CHUNK))
 
 
 def _queued(
-    converter: Converter, processes: "Processes | None", feed: _Feed, jobs: int, budget: Budget
-) -> Iterator[tuple[list[Source], Chunk]]:
-    def work(ticket: int, sources: list[Source]) -> list[Chunk]:
-        chunks = [processes.chunk(sources)] if processes and len(sources) > 1 else []
-        if not chunks or (chunks[0].done < len(sources) and chunks[0].held <= FULL_CHUNK):
-            rest = sources[chunks[0].done :] if chunks else sources
-            chunks.append(converter.chunk(rest, partial(budget.admit, ticket)))
-        budget.settle(ticket, sum(chunk.held for chunk in chunks) + _data_bytes(sources))
+    worker: Worker, processes: "Processes | None", feed: _Feed, jobs: int, budget: Budget
+) -> Iterator[tuple[list[Item], Chunk]]:
+    def work(ticket: int, items: list[Item]) -> list[Chunk]:
+        chunks = [processes.chunk(items)] if processes and len(items) > 1 else []
+        if not chunks or (chunks[0].done < len(items) and chunks[0].held <= FULL_CHUNK):
+            rest = items[chunks[0].done :] if chunks else items
+            chunks.append(worker.chunk(rest, partial(budget.admit, ticket)))
+        budget.settle(ticket, sum(chunk.held for chunk in chunks) + _data_bytes(items))
         return chunks
 
     def drop(tasks: Iterable[_Task]) -> None:
         for task in reversed(list(tasks)):
             task.future.cancel()
             budget.close(task.ticket)
-            feed.give_back(task.sources)
+            feed.give_back(task.items)
 
     executor = ThreadPoolExecutor(jobs)
     pending: deque[_Task] = deque()
@@ -138,5 +137,5 @@ def _queued(
         executor.shutdown(wait=False, cancel_futures=True)
 
 
-def _data_bytes(sources: list[Source]) -> int:
-    return sum(len(source.data) for source in sources if source.data)
+def _data_bytes(items: list[Item]) -> int:
+    return sum(len(item.source.data) for item in items if item.source.data)

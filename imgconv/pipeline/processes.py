@@ -18,12 +18,12 @@ from typing import IO, NamedTuple
 
 from imgconv.core import signals
 from imgconv.core.errors import ImgconvError
-from imgconv.pipeline.chunks import Chunk
-from imgconv.pipeline.converter import Converter, Refused
+from imgconv.pipeline.chunks import Chunk, Refused, Worker
+from imgconv.pipeline.samples import Item
 from imgconv.sources.source import Source
 
 
-class _Worker(NamedTuple):
+class _Child(NamedTuple):
     requests: IO[bytes]
     replies: IO[bytes]
     end: Callable[[], None]
@@ -35,44 +35,46 @@ def can_fork() -> bool:
 
 
 class Processes:
-    def __init__(self, converter: Converter, count: int, most_bytes: int) -> None:
+    def __init__(self, worker: Worker, count: int, most_bytes: int) -> None:
         """An image that needs over `most_bytes` ends its chunk, and is left for the caller."""
-        self.workers: list[_Worker] = []
-        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self.children: list[_Child] = []
+        self._idle: queue.SimpleQueue[_Child] = queue.SimpleQueue()
         start = self._fork if can_fork() else self._spawn
         try:
             for _ in range(count):
                 with signals.held():  # Python would drop the exception of one that lands in a fork hook
-                    self.workers.append(start(converter, most_bytes))
-                self._idle.put(self.workers[-1])
+                    self.children.append(start(worker, most_bytes))
+                self._idle.put(self.children[-1])
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
                 raise ImgconvError(f"cannot start a worker process ({error}). Try -j 1.") from error
             raise
 
-    def chunk(self, sources: list[Source]) -> Chunk:
-        worker = self._idle.get()
+    def chunk(self, items: list[Item]) -> Chunk:
+        child = self._idle.get()
         try:
-            _send(worker.requests, list(map(tuple, sources)))
-            chunk: Chunk = pickle.load(worker.replies)  # between our own processes; never from a file
+            _send(
+                child.requests, [(tuple(item.source.bare()), *item[1:]) for item in items]
+            )  # plain tuples pickle faster
+            chunk: Chunk = pickle.load(child.replies)  # between our own processes; never from a file
         except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
             raise ImgconvError(
-                f"a worker process died while converting {sources[0].path} or one of the files after it. "
+                f"a worker process died while converting {items[0].source.path} or one of the files after it. "
                 "Was it out of memory?"
             ) from error
         finally:
-            self._idle.put(worker)
+            self._idle.put(child)
         return chunk
 
     def close(self) -> None:
-        for worker in self.workers:
-            worker.end()
-            for pipe in (worker.requests, worker.replies):
+        for child in self.children:
+            child.end()
+            for pipe in (child.requests, child.replies):
                 with suppress(OSError):
                     pipe.close()
 
-    def _fork(self, converter: Converter, most_bytes: int) -> _Worker:
+    def _fork(self, worker: Worker, most_bytes: int) -> _Child:
         if sys.platform == "win32":
             raise OSError("Windows cannot fork")
         (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
@@ -84,10 +86,10 @@ class Processes:
                 for descriptor in (
                     our_in,
                     our_out,
-                    *(p.fileno() for w in self.workers for p in (w.requests, w.replies)),
+                    *(p.fileno() for w in self.children for p in (w.requests, w.replies)),
                 ):
                     os.close(descriptor)
-                _serve(converter, most_bytes, open(their_in, "rb"), open(their_out, "wb"))  # noqa: SIM115
+                _serve(worker, most_bytes, open(their_in, "rb"), open(their_out, "wb"))  # noqa: SIM115
         finally:
             if os.getpid() != parent:
                 os._exit(0)  # the parent's clean-up is not the child's to run
@@ -99,22 +101,22 @@ class Processes:
                 os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
 
-        return _Worker(open(our_out, "wb"), open(our_in, "rb"), end)
+        return _Child(open(our_out, "wb"), open(our_in, "rb"), end)
 
-    def _spawn(self, converter: Converter, most_bytes: int) -> _Worker:
+    def _spawn(self, worker: Worker, most_bytes: int) -> _Child:
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         command = [sys.executable, "-P", "-m", __name__]
         child = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment
         )
         assert child.stdin and child.stdout
-        _send(child.stdin, (converter.recipe, converter.wanted.max_pixels, most_bytes))
+        _send(child.stdin, (worker, most_bytes))
 
         def end() -> None:
             child.kill()
             child.wait()
 
-        return _Worker(child.stdin, child.stdout, end)
+        return _Child(child.stdin, child.stdout, end)
 
 
 def _send(pipe: IO[bytes], message: object) -> None:
@@ -122,7 +124,7 @@ def _send(pipe: IO[bytes], message: object) -> None:
     pipe.flush()
 
 
-def _serve(converter: Converter, most_bytes: int, requests: IO[bytes], replies: IO[bytes]) -> None:
+def _serve(worker: Worker, most_bytes: int, requests: IO[bytes], replies: IO[bytes]) -> None:
     def admit(size: int) -> None:
         if size > most_bytes:
             raise Refused
@@ -131,9 +133,9 @@ def _serve(converter: Converter, most_bytes: int, requests: IO[bytes], replies: 
         signal.signal(number, signal.SIG_DFL if number == signal.SIGTERM else signal.SIG_IGN)
     with suppress(EOFError, BrokenPipeError):
         while True:
-            sources = list(map(Source._make, pickle.load(requests)))
+            items = [Item(Source._make(source), *rest) for source, *rest in pickle.load(requests)]
             try:
-                chunk = converter.chunk(sources, admit)
+                chunk = worker.chunk(items, admit)
             except Exception:  # the parent meets the same error as it redoes the chunk, and reports it
                 chunk = Chunk()
             _send(replies, chunk)
@@ -142,5 +144,5 @@ def _serve(converter: Converter, most_bytes: int, requests: IO[bytes], replies: 
 if __name__ == "__main__":
     private = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a codec that prints must not garble the replies
-    recipe, max_pixels, limit = pickle.load(sys.stdin.buffer)
-    _serve(Converter(recipe, max_pixels), limit, sys.stdin.buffer, private)
+    worker, limit = pickle.load(sys.stdin.buffer)
+    _serve(worker, limit, sys.stdin.buffer, private)

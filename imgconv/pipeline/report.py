@@ -1,34 +1,115 @@
 """What `convert` did."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
+
+from imgconv.core.errors import ImgconvError
+from imgconv.core.losses import Losses
 
 
-@dataclass
+@dataclass(repr=False)
 class Report:
-    """The fields of `imgconv to-npy --json`."""
+    """What `convert` did. Its fields are the keys of `imgconv to-npy --json`."""
 
     output: str
+    """The file or folder that was written. For shards it is their index."""
     count: int
-    """Samples written."""
+    """The number of samples."""
     shape: tuple[int, ...] | None
-    """None for a folder of files that differ in shape."""
+    """The shape of the images' array. It is None for a folder of files that differ in shape."""
     dtype: str | None
+    """Its type, or None if the files of a folder differ."""
     layout: str
+    """Its axes, such as `nchw`."""
     color: str
+    """Its channels, such as `rgb`."""
     range: tuple[float, float] | None
-    """Black and white before mean and std. None where stored numbers are kept."""
+    """Black and white, before mean and std. It is None where the stored numbers are kept."""
     bytes: int
+    """The size of the arrays on disk. For a dry run it may be an estimate."""
     converted: int = 0
+    """How many input files were decoded."""
     reused: int = 0
-    """Input files that an earlier run had already converted."""
+    """How many input files an earlier run had already converted."""
     up_to_date: bool = False
     """Whether no array had to be written."""
     skipped: list[dict[str, str]] = field(default_factory=list)
+    """The `name` and `reason` of each file that was left out."""
     ignored: dict[str, int] = field(default_factory=dict)
-    """Files that are not images, by extension."""
+    """How many files were not images, by extension."""
     losses: dict[str, int] = field(default_factory=dict)
+    """How often something was changed or dropped, by kind, such as `rotated` or `alpha`."""
     classes: list[str] | None = None
+    """The names of the classes, in the order of their labels."""
     class_counts: dict[str, int] | None = None
+    """The number of samples in each class."""
     files: list[str] = field(default_factory=list)
+    """The arrays' files and their manifests."""
     notes: list[str] = field(default_factory=list)
+    """The sentences that the command prints as notes."""
     dry_run: bool = False
+    """Whether nothing was really written."""
+    splits: dict[str, dict[str, Any]] | None = None
+    """For each part of a split, its `output`, `count`, `shape`, `bytes` and `class_counts`."""
+
+    def __repr__(self) -> str:
+        more = f", skipped={len(self.skipped)}" if self.skipped else ""
+        return f"Report(output={self.output!r}, count={self.count}, shape={self.shape}, dtype={self.dtype!r}{more})"
+
+
+@dataclass
+class Outcome:
+    """What came of one output, or of several together. It has counts rather than names, so it travels cheaply."""
+
+    count: int = 0
+    shape: tuple[int, ...] | None = None
+    dtype: str | None = None
+    first: str | None = None
+    """The name of its first sample."""
+    bytes: int = 0
+    converted: int = 0
+    reused: int = 0
+    up_to_date: bool = False
+    skipped: list[dict[str, str]] = field(default_factory=list)
+    classes: list[str] | None = None
+    box_classes: list[str] | None = None
+    class_counts: dict[str, int] | None = None
+    losses: Losses = field(default_factory=Losses)
+    files: list[str] = field(default_factory=list)
+    samples: list[str] = field(default_factory=list)
+    """For a folder, the file of each sample."""
+    contents: dict[str, str] = field(default_factory=dict)
+    """Where it is a part of a split: the name of a source, for each digest."""
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_all(cls, outcomes: Sequence["Outcome"]) -> "Outcome":
+        total = cls(up_to_date=bool(outcomes) and all(outcome.up_to_date for outcome in outcomes))
+        counts: Counter[str] = Counter()
+        for outcome in outcomes:
+            for key in ("count", "bytes", "converted", "reused"):
+                setattr(total, key, getattr(total, key) + getattr(outcome, key))
+            for key in ("skipped", "files", "samples", "notes"):
+                getattr(total, key).extend(getattr(outcome, key))
+            total.losses.merge(outcome.losses)
+            total.contents.update(outcome.contents)
+            total.classes, total.box_classes = outcome.classes, outcome.box_classes
+            counts.update(outcome.class_counts or {})
+        total.class_counts = dict(counts) or None
+        if filled := [outcome for outcome in outcomes if outcome.count]:
+            first = filled[0]
+            total.first = first.first
+            total.dtype = first.dtype if all(other.dtype == first.dtype for other in filled) else None
+            if first.shape and all(other.shape and other.shape[1:] == first.shape[1:] for other in filled):
+                total.shape = (sum(other.shape[0] for other in filled if other.shape), *first.shape[1:])
+        return total
+
+    def check_joins(self, other: "Outcome") -> None:
+        ours, theirs = ((outcome.dtype, (outcome.shape or ())[1:]) for outcome in (self, other))
+        if ours != theirs:
+            raise ImgconvError(
+                f"{other.first} gives {theirs[0]} {theirs[1]}, but {self.first} gives {ours[0]} {ours[1]}, "
+                "so their shards do not join. Set --size, --color and --dtype."
+            )

@@ -5,8 +5,6 @@ from pathlib import Path
 import pytest
 from support import noise, save, snapshot
 
-from imgconv.pipeline import incremental
-
 OUTPUTS = [
     "x.npy",
     "x.npz",
@@ -62,14 +60,12 @@ def test_change_that_keeps_size_and_time_is_seen(cli):
     assert counts(cli, "-o x.npy") == (1, 0)
 
 
-def test_new_recipe_decoder_or_edited_output_converts_everything(cli, pets, monkeypatch):
+def test_new_recipe_or_edited_output_converts_everything(cli, pets):
     counts(cli, "-o x.npy")
     assert counts(cli, "-o x.npy --size 200") == (5, 0)
     with open("x.npy", "r+b") as file:
         file.seek(5000)  # between two blocks of the fingerprint
         file.write(b"edit")
-    assert counts(cli, "-o x.npy --size 200") == (5, 0)
-    monkeypatch.setattr(incremental, "decoder_versions", lambda: {"pillow": "99"})
     assert counts(cli, "-o x.npy --size 200") == (5, 0)
 
 

@@ -7,7 +7,7 @@ import tifffile
 from support import SAMPLES, noise, same, save, snapshot, to_tensor
 
 from imgconv import ImgconvError, Recipe, convert
-from imgconv.pipeline import converter, parallel, processes
+from imgconv.pipeline import chunks, parallel, processes
 from imgconv.pipeline.budget import Budget
 
 
@@ -45,12 +45,12 @@ def test_worker_that_dies_is_an_error_and_leaves_nothing(started):
         save(f"in/{index}.png", noise(4, 4))
     before = snapshot(".")
     with pytest.raises(ImgconvError, match="worker process died"):
-        convert("in", "x.npy", jobs=2, progress=lambda *_: started and started[0].workers[0].end())
+        convert("in", "x.npy", jobs=2, progress=lambda *_: started and started[0].children[0].end())
     assert snapshot(".") == before
 
 
 def test_images_that_grow_midway_stay_in_order(monkeypatch):
-    monkeypatch.setattr(converter, "FULL_CHUNK", 20_000)
+    monkeypatch.setattr(chunks, "FULL_CHUNK", 20_000)
     images = [noise(side, side, seed=index) for index, side in enumerate([2] * 30 + [40] * 30 + [2, 40] * 20)]
     for index, pixels in enumerate(images):
         save(f"in/{index}.png", pixels)
@@ -60,7 +60,7 @@ def test_images_that_grow_midway_stay_in_order(monkeypatch):
 
 
 def test_long_stack_goes_through_a_temporary_file(monkeypatch):
-    monkeypatch.setattr(converter, "FULL_CHUNK", 100)
+    monkeypatch.setattr(chunks, "FULL_CHUNK", 100)
     stack = noise(8, 8, 9).T.copy()
     tifffile.imwrite("a.tif", stack)
     convert(["a.tif", "a.tif"], "x.npy", Recipe(pages="all", color="gray", dtype="uint8", layout="nhw"), jobs=2)
