@@ -75,3 +75,52 @@ def test_name_that_make_cannot_read_always_rebuilds(cli):
     assert "always rebuilds" in cli("to-npy in -o x.npy --depfile x.d").err
     write_makefile("x.npy", "")
     assert is_stale()
+
+
+@pytest.mark.parametrize(
+    ("target", "flags", "product"),
+    [
+        ("x.npy", "--labels folders -o x.npy", "x.labels.npy"),
+        ("x.npy", "-o x.npy", "x.npy.json"),
+        ("x.index.json", "--shard-size 2 -o x.npy", "x-00001.npy"),
+        ("out/imgconv.json", "-o out/", "out/cat/a (1),b.npy"),
+        ("train.npz", "--split train=3,val=3 -o {split}.npz", "val.npz"),
+    ],
+)
+def test_make_rebuilds_a_product_that_was_removed(pets, target, flags, product):
+    save("pets/cat/a (1),b.png", noise(8, 6))
+    write_makefile(target, f"pets {flags}")
+    make()
+    assert not is_stale()
+    Path(product).unlink()
+    make()
+    assert Path(product).exists() and not is_stale()
+
+
+def ninja_rebuilds():
+    done = subprocess.run(["ninja"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return "no work to do" not in done.stdout
+
+
+@pytest.mark.skipif(not shutil.which("ninja"), reason="needs Ninja")
+@pytest.mark.parametrize(
+    ("target", "flags", "deps"),
+    [("x.npy x.labels.npy", "-o x.npy", ""), ("out/imgconv.json", "-o out/", ""), ("out", "-o out/", "gcc")],
+)
+def test_ninja_settles_and_rebuilds_on_any_change(target, flags, deps):
+    images = [save(f"in/label={name}/{name}.png", noise(2, 2)) for name in ["cat", *AWKWARD[:7], "é"]]
+    command = f"{shlex.join(COMMAND)} to-npy in --labels folders {flags} --depfile x.d"
+    Path("build.ninja").write_text(f"rule c\n command = {command}\n depfile = x.d\n deps = {deps}\nbuild {target}: c\n")
+    assert ninja_rebuilds()
+    for change in (images[0].touch, images[1].unlink, lambda: save("in/label=cat/new.png", noise(2, 2))):
+        assert not ninja_rebuilds()
+        later()
+        change()
+        assert ninja_rebuilds()
+
+
+def test_depfile_format_can_be_named(cli):
+    save("in/a=b.png", noise(2, 2))
+    cli("to-npy in -o x.npy --depfile x.d --depfile-format ninja")
+    assert Path("x.d").read_text() == "x.npy: \\\n  in/a=b.png \\\n  in/.\n"
