@@ -64,12 +64,12 @@ def s3(monkeypatch):
 
 @cache
 def _server(weed):
-    """It starts once, for the first test that needs it."""
+    """It starts once, for the first test that needs it, and holds back writes for its first 15 seconds."""
     folder = tempfile.mkdtemp(prefix="imgconv-s3-")
     names = [f"{part}.{port}" for part in ("master", "volume", "filer", "s3") for port in ("port", "port.grpc")]
     ports = dict(zip(names, _free_ports(len(names)), strict=True))
     flags = ["-s3", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
-    flags += ["-master.volumeSizeLimitMB=1024", "-volume.max=4", *(f"-{name}={port}" for name, port in ports.items())]
+    flags += ["-master.volumeSizeLimitMB=64", "-volume.max=32", *(f"-{name}={port}" for name, port in ports.items())]
     flags += [
         "-master.peers=none",
         "-s3.port.iceberg=0",
@@ -77,7 +77,6 @@ def _server(weed):
         "-s3.localSocket=s3.sock",
     ]
     settings = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET, "HOME": folder}
-    settings["WEED_MASTER_VOLUME_GROWTH_COPY_1"] = "1"  # it would wait 15 seconds before making a second volume
     quiet = subprocess.DEVNULL
     server = subprocess.Popen([weed, "server", *flags], cwd=folder, env=settings, stdout=quiet, stderr=quiet)
     atexit.register(_stop, server, folder)
