@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, overload
 
-from imgconv.containers.manifest import Manifest, stable_hash
 from imgconv.containers.stored import Stored
 from imgconv.core.errors import ImgconvError, UsageError, counted
 from imgconv.core.remote import Location, locate
@@ -25,7 +24,7 @@ class Samples(Sequence[dict[str, Any]]):
     def __init__(self, path: Location) -> None:
         self._path = path.absolute()
         self._opened: tuple[int, Stored] | None = os.getpid(), Stored.open(path)
-        self._count, self._mark = len(self._opened[1]), _mark(self._opened[1].manifest)
+        self._count, self._mark = len(self._opened[1]), self._opened[1].mark
 
     @property
     def classes(self) -> list[str] | None:
@@ -78,14 +77,10 @@ class Samples(Sequence[dict[str, Any]]):
         """Each process opens its own: forked workers would share the position in a compressed file's copy."""
         if self._opened is None or self._opened[0] != os.getpid():
             stored = Stored.open(self._path)
-            if _mark(stored.manifest) != self._mark:
+            if stored.mark != self._mark:
                 raise ImgconvError(f"{self._path} has been written again since it was opened. Open it again.")
             self._opened = os.getpid(), stored
         return self._opened[1]
-
-
-def _mark(manifest: Manifest) -> str:
-    return stable_hash(manifest.files, manifest.names, manifest.shape)
 
 
 def open(path: PathLike) -> Samples:

@@ -84,7 +84,10 @@ def _joined(origin: str, name: str, parts: list[Tensor], manifest: Manifest, fir
 
 def _merged(manifests: list[Manifest]) -> Manifest:
     shapes = [manifest.shape or [0] for manifest in manifests]
-    merged = replace(manifests[0], shape=[sum(shape[0] for shape in shapes), *shapes[0][1:]], shard=None, files={})
+    merged = replace(manifests[0], shape=[sum(shape[0] for shape in shapes), *shapes[0][1:]], shard=None)
+    merged.files = {
+        f"{number}/{name}": mark for number, own in enumerate(manifests) for name, mark in own.files.items()
+    }
     for key in (*PER_SAMPLE, "skipped"):
         lists = [getattr(manifest, key) for manifest in manifests]
         setattr(merged, key, None if None in lists else [item for own in lists for item in own])

@@ -9,7 +9,7 @@ import numpy as np
 
 from imgconv.containers.formats.npy import read_array
 from imgconv.containers.lookup import read_manifest
-from imgconv.containers.manifest import Manifest, is_unchanged
+from imgconv.containers.manifest import Manifest, is_unchanged, stable_hash
 from imgconv.containers.names import is_inside
 from imgconv.containers.output import Output
 from imgconv.containers.storage import File
@@ -53,6 +53,11 @@ class Stored:
     @staticmethod
     def of(output: Output, manifest: Manifest) -> "Stored":
         return _Folder(output.path, manifest) if output.is_folder else _Stacked(output.path, manifest)
+
+    @property
+    def mark(self) -> str:
+        """It differs once the output has been written again with other content."""
+        return stable_hash(self.manifest.files)
 
     def __len__(self) -> int:
         manifest = self.manifest
