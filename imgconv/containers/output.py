@@ -9,7 +9,7 @@ from typing import Any, cast
 from imgconv.containers.base import Container
 from imgconv.containers.lookup import current_manifest
 from imgconv.containers.manifest import FOLDER_MANIFEST, Manifest
-from imgconv.containers.table import WRITABLE, companion, container_named, suffixes
+from imgconv.containers.table import NPY, WRITABLE, companion, container_named, suffixes
 from imgconv.containers.uploads import existing, marker_of
 from imgconv.core import choices, notation
 from imgconv.core.errors import UsageError, listed, os_errors
@@ -39,7 +39,7 @@ class Output:
         fsync: bool = False,
     ) -> "Output":
         path, to_stdout, to_folder = locate(given), given == "-", is_folder(given)
-        chosen = container_named(notation.word("--format", format or "npy", choices.TENSOR_FORMATS))
+        chosen = container_named(notation.word("--format", format or NPY.name, choices.TENSOR_FORMATS))
         container = chosen if to_stdout or to_folder else _named_by(path)
         if container is None:
             raise UsageError(f"-o {shown(given)}: end it in {listed(suffixes(WRITABLE), 9)}, or in / for a folder.")
@@ -130,8 +130,8 @@ class Output:
             return False
         if self.is_folder:
             return path.name in (FOLDER_MANIFEST, self.cache_file.name)
-        stem, suffix = re.escape(self.path.stem), re.escape(self.path.suffix)
-        return bool(re.fullmatch(rf"{stem}(-[0-9]{{5,}})?({suffix}(\.json|\.cache)?|\.\w+\.npy)", path.name))
+        stem, suffix, beside = map(re.escape, (self.path.stem, self.path.suffix, NPY.suffixes[0]))
+        return bool(re.fullmatch(rf"{stem}(-[0-9]{{5,}})?({suffix}(\.json|\.cache)?|\.\w+{beside})", path.name))
 
     def is_incomplete(self) -> bool:
         """Whether an upload to it was cut short."""

@@ -1,5 +1,6 @@
 """Files at URLs, through fsspec. No message shows a URL's credentials."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -11,7 +12,6 @@ from urllib.parse import unquote
 
 from imgconv.core import extras
 from imgconv.core.errors import ImgconvError
-from imgconv.core.text import PathLike
 
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)  # one letter is a drive
 _USER = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:@]+:(?![0-9]+/)[^\s@]*@")  # an AWS secret may hold a slash
@@ -177,7 +177,7 @@ class Url:
 Location = Path | Url
 
 
-def locate(given: "PathLike | Url") -> Location:
+def locate(given: "str | os.PathLike[str] | Url") -> Location:
     if isinstance(given, Url):
         return given
     return Url(str(given)) if is_url(given) else Path(given)
