@@ -121,14 +121,3 @@ def _without_backend(like: Like, backend: str | None) -> Like:
     if backend:
         raise UsageError("--backend needs --like with a transformers config. Drop it.")
     return like
-
-
-class _Read(NamedTuple):
-    recipe: Recipe
-    classes: list[str] | None
-    file: str
-
-
-def read_like(given: str) -> _Read:
-    like = resolve_recipe(like=given)
-    return _Read(like.recipe, like.classes, like.files[-1] if like.files else given)

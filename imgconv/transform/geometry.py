@@ -137,7 +137,7 @@ def _anchored(length: int, wanted: int, recipe: Recipe) -> tuple[int, int, int]:
     return round(excess / 2) if recipe.crop_rounding == "even" else excess // 2, wanted, 0
 
 
-def rows_read(placement: Placement, height: int, filter: str = "lanczos") -> int:
+def rows_read(placement: Placement, height: int, filter: str) -> int:
     """How many rows from the top of the source can reach the output."""
     if placement.first or placement.frame:
         return height

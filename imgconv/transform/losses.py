@@ -3,7 +3,6 @@
 SENTENCES = {
     "alpha": ("image", "dropped the transparency of {} ({}); use --background COLOR or --color rgba"),
     "channels": ("image", "left out the extra channels of {} ({}); --color native keeps them"),
-    "masks": ("mask", "took {} with no orientation tag to be upright already, unlike the image ({})"),
     "untagged": ("image", "--nodata changed nothing in {} with no no-data value ({})"),
     "depth": ("image", "reduced the bit depth of {} ({}); a wider --dtype keeps it"),
     "numbers": ("image", "kept the stored numbers of {} ({}); --input-range A:B sets black and white"),
