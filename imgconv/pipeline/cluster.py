@@ -69,11 +69,7 @@ def _from_anywhere(job: Job) -> Job:
 def _on_worker(function: Callable[[Job], T], job: Job, version: str) -> T:
     if version != __version__:
         raise ImgconvError(f"a worker has imgconv {__version__}, but this is {version}. Install the same on all.")
-    first = next(iter(job.items)).source
-    for place in (
-        job.output.folder,
-        first.member.archive if first.member else os.path.dirname(first.file or first.base),
-    ):
+    for place in (job.output.folder, next(iter(job.items)).source.home):
         if not (is_url(place) or os.path.exists(str(place))):
             raise ImgconvError(f"a worker cannot see {place}. --scheduler needs a shared file system, or URLs.")
     return function(job)
