@@ -4,10 +4,20 @@ import shlex
 import sys
 from typing import NamedTuple
 
+import flag_coverage
 import pytest
 from support import foreign_flags, noise, save
 
 from imgconv.cli.main import run
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-flag", action="store_true", help="fail unless each flag is used by a command that works")
+
+
+def pytest_configure(config):
+    if config.getoption("--every-flag") and not hasattr(config, "workerinput"):  # xdist's workers report to the first
+        config.pluginmanager.register(flag_coverage.FlagCoverage())
 
 
 class Result(NamedTuple):
@@ -30,7 +40,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def cli(capsysbinary, monkeypatch):
+def cli(capsysbinary, monkeypatch, record_property):
     """Runs a command line in this process, and checks its exit code. Further arguments are not split."""
 
     def call(line, *more, code=0, stdin=b""):
@@ -41,6 +51,8 @@ def cli(capsysbinary, monkeypatch):
         data, err = capsysbinary.readouterr()
         assert code is None or exit_code == code, err.decode()
         assert not foreign_flags(arguments, err.decode()), f"advice names a flag that the command lacks: {err.decode()}"
+        if code is not None and "error:" not in err.decode():
+            record_property(flag_coverage.PROPERTY, [word.partition("=")[0] for word in arguments if word[:1] == "-"])
         return Result(exit_code, data, err.decode())
 
     return call

@@ -1,11 +1,8 @@
 import re
 import sys
 
-import click
 import pytest
 from support import ROOT, script
-
-from imgconv.cli.main import COMMANDS, cli
 
 
 def test_command_reference_is_current():
@@ -28,14 +25,3 @@ def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
-
-
-def test_every_flag_is_in_a_test():
-    tests = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
-    options = {p for name in COMMANDS for p in cli.get_command(None, name).params if isinstance(p, click.Option)}
-    untested = {
-        option.opts[0]
-        for option in options
-        if not any(re.search(rf"{flag}\b", tests) for flag in option.opts) and f"{option.name}=" not in tests
-    }
-    assert not untested

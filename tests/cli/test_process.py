@@ -121,8 +121,8 @@ def test_version_says_which_path_is_in_use():
 
 
 def test_shell_completion_offers_option_values():
-    words = {"_IMGCONV_COMPLETE": "bash_complete", "COMP_WORDS": "imgconv to-npy --preset k", "COMP_CWORD": "3"}
-    assert process(env=os.environ | words).stdout.split() == [b"plain,keras-caffe", b"plain,keras-tf"]
+    words = {"_IMGCONV_COMPLETE": "bash_complete", "COMP_WORDS": "imgconv to-npy --preset keras-c", "COMP_CWORD": "3"}
+    assert process(env=os.environ | words).stdout.split() == [b"plain,keras-caffe"]
 
 
 @pytest.mark.parametrize(

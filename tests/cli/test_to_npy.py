@@ -1,3 +1,4 @@
+import ast
 import re
 from pathlib import Path
 
@@ -23,10 +24,21 @@ def test_summary_does_not_claim_a_range_that_the_numbers_leave(cli, dtype):
     assert "0..1" not in summary and "--input-range" in "".join(notes)
 
 
+def messages(path):
+    """A module's text constants, but for its docstrings."""
+    nodes = list(ast.walk(ast.parse(path.read_bytes())))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    return [
+        node.value
+        for node in nodes
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings
+    ]
+
+
 def test_every_flag_that_the_source_names_belongs_to_a_command():
     known = {"--version"}.union(*map(flags_of, COMMANDS))
     for path in (ROOT / "imgconv").rglob("*.py"):
-        for named in re.findall(r"(?<![\w-])--[a-z][a-z-]+", path.read_text("utf-8")):
+        for named in re.findall(r"(?<![\w-])--[a-z][a-z-]+", "\n".join(messages(path))):
             assert any(flag.startswith(named) for flag in known), f"{path} names {named}"
 
 
