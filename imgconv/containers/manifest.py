@@ -4,11 +4,8 @@ import dataclasses
 import hashlib
 import json
 import math
-import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import IO, Annotated, Any, TypedDict
 
 import msgspec
@@ -21,7 +18,6 @@ from imgconv.recipe import Recipe
 
 FORMAT_VERSION = 2
 FOLDER_MANIFEST = "imgconv.json"
-INDEX_SUFFIX = ".index.json"
 
 PER_SAMPLE = (
     *("names", "sizes", "scales", "offsets", "whites", "pages", "labels", "image_shapes", "paths"),
@@ -46,6 +42,11 @@ class ArrayInfo(TypedDict):
     row_shape: list[int] | None
     index: str | None
     """For a ragged array, the array that gives each row's sample."""
+
+
+def has_files(name: str, info: ArrayInfo) -> bool:
+    """Whether a folder has a file of this array for each sample. Its manifest holds plain class numbers."""
+    return info["index"] != name and not (name == "labels" and info["row_shape"] == [])
 
 
 @dataclass
@@ -91,8 +92,6 @@ class Manifest(_Document):
     recipe: Recipe | None
     """None where the output was not made from images, as with one-hot labels."""
     sizes: list[Any] = field(default_factory=list)
-    scales: list[Any] = field(default_factory=list)
-    offsets: list[Any] = field(default_factory=list)
     patches: list[Any] | None = None
 
     def text(self) -> Iterator[str]:
@@ -121,6 +120,12 @@ class Manifest(_Document):
     def index_of(self, name: str) -> str | None:
         """For a ragged array, the array that gives each row's sample."""
         return self.arrays[name]["index"] if name in self.arrays else None
+
+    def arrays_in_folder(self) -> list[str]:
+        """`files` has these, in this order, for one sample after another."""
+        if not self.arrays:  # version 1
+            return ["images", "masks"][: len(self.files) // max(len(self.names), 1)]
+        return [name for name, info in self.arrays.items() if has_files(name, info)]
 
     def of_file(self, index: int) -> "Manifest":
         """The manifest of one file in a folder output."""
@@ -274,74 +279,3 @@ def is_unchanged(path: Location, recorded: Fingerprint) -> bool:
         return path.is_file() and fingerprint(path) == recorded
     except (OSError, ValueError):
         return False
-
-
-def manifest_path(output: Path) -> Path:
-    return output / FOLDER_MANIFEST if output.is_dir() else output.with_name(output.name + ".json")
-
-
-def read_manifest(output: Path) -> Manifest | None:
-    """The manifest inside or beside an output, if it has one. It may no longer describe that output."""
-    if output.suffix.lower() == ".npz" and output.is_file():
-        return _inside_npz(output)
-    path = manifest_path(output)
-    return Manifest.from_json(read_json(path), path) if path.is_file() else None
-
-
-def current_manifest(output: Path) -> Manifest | None:
-    """An output's manifest, if it can be read and every file that it owns is as it was written."""
-    try:
-        manifest = read_manifest(output)
-    except ImgconvError:
-        return None
-    if manifest is None or not output.exists():
-        return None
-    if output.suffix.lower() == ".npz" and output.is_file():
-        return manifest if describes(manifest, output) else None
-    if output.is_file() and output.name not in manifest.files:  # copied with its array, it names the original
-        return None
-    folder = manifest_path(output).parent
-    return manifest if all(is_unchanged(folder / name, mark) for name, mark in manifest.files.items()) else None
-
-
-def describes(manifest: Manifest, output: Path) -> bool:
-    """Whether the file is still the one that this manifest was written with, under any name."""
-    if output.suffix.lower() != ".npz":
-        return fingerprint(output) in manifest.files.values()
-    with zipfile.ZipFile(output) as archive:
-        marks = {member.filename: member_fingerprint(member) for member in archive.infolist()}
-    return all(marks.get(name) == mark for name, mark in manifest.files.items())
-
-
-def member_fingerprint(member: zipfile.ZipInfo) -> Fingerprint:
-    return {"size": member.file_size, "crc32": member.CRC}
-
-
-def _inside_npz(path: Path) -> Manifest | None:
-    try:
-        with os_errors("read", path), zipfile.ZipFile(path) as archive:
-            if "manifest.npy" not in archive.namelist():
-                return None
-            data = archive.read("manifest.npy")
-        document = json.loads(data[10 + int.from_bytes(data[8:10], "little") :].decode("utf-32-le"))
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
-        raise ImgconvError(f"the manifest in {path} cannot be read ({error}).") from error
-    return Manifest.from_json(document, f"the manifest in {path}")
-
-
-def find_manifest(path: Path, document: Any = None) -> Manifest:
-    """The recipe and classes in a manifest or shard index (`document`), or of the output at `path`."""
-    if document is not None:
-        check_version(document, path)
-        shared = {key: document[key] for key in ("format_version", "recipe", "classes") if key in document}
-        return Manifest.from_json(shared, path)
-    manifest = read_manifest(path)
-    if manifest is None:
-        raise ImgconvError(
-            f"{path} has no manifest, so its recipe is not known. "
-            f"`imgconv diff IMAGE {path}` can work it out from one of its images."
-        )
-    with os_errors("read", path):
-        if not describes(manifest, path):
-            raise ImgconvError(f"{path} has changed since its manifest was written, so its recipe is unknown.")
-    return manifest

@@ -4,12 +4,12 @@ import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from imgconv.containers.base import Container
 from imgconv.containers.lookup import current_manifest
 from imgconv.containers.manifest import FOLDER_MANIFEST, Manifest
-from imgconv.containers.table import NPY, WRITABLE, companion, container_named, suffixes
+from imgconv.containers.table import NPY, WRITABLE, container_named, suffixes
 from imgconv.containers.uploads import existing, marker_of
 from imgconv.core import choices, notation
 from imgconv.core.errors import UsageError, listed, os_errors
@@ -19,7 +19,7 @@ from imgconv.core.text import PathLike
 
 @dataclass(frozen=True)
 class Output:
-    path: Path
+    path: Location
     container: Container
     """For a folder, that of each file in it."""
     is_folder: bool = False
@@ -47,7 +47,7 @@ class Output:
             raise UsageError(f"--format {chosen.name} is for a folder or stdout. The name {path} already gives one.")
         if compress and not container.compresses:
             raise UsageError(f"--compress is for {listed(suffixes(c for c in WRITABLE if c.compresses))} outputs.")
-        return cls(cast(Path, path), container, to_folder, to_stdout, compress, manifest, fsync)
+        return cls(path, container, to_folder, to_stdout, compress, manifest, fsync)
 
     def require(
         self,
@@ -90,18 +90,18 @@ class Output:
         return isinstance(self.path, Url)
 
     @property
-    def folder(self) -> Any:
+    def folder(self) -> Location:
         return self.path if self.is_folder else self.path.parent
 
     @property
-    def manifest_file(self) -> Any:
+    def manifest_file(self) -> Location | None:
         """Where its manifest would go, if that is a file of its own."""
         if self.is_stdout or self.container.holds_manifest:
             return None
         return self.path / FOLDER_MANIFEST if self.is_folder else self.path.with_name(f"{self.path.name}.json")
 
     @property
-    def cache_file(self) -> Any:
+    def cache_file(self) -> Location:
         return self.path / "imgconv.cache" if self.is_folder else self.path.with_name(f"{self.path.name}.cache")
 
     @property
@@ -109,7 +109,7 @@ class Output:
         """It stands for as long as an upload leaves the output incomplete."""
         return marker_of(self.path, self.is_folder)
 
-    def arrays(self, manifest: Manifest) -> list[Any]:
+    def arrays(self, manifest: Manifest) -> list[Location]:
         """The files that hold its numbers."""
         return [self.path] if self.container.holds_manifest else [self.folder / name for name in manifest.files]
 
@@ -140,17 +140,6 @@ class Output:
     def current(self) -> Manifest | None:
         """Its manifest, if the output is there as it was written."""
         return None if self.is_incomplete() else current_manifest(self.path)
-
-    @property
-    def kind(self) -> str:
-        return "folder" if self.is_folder else "stdout" if self.is_stdout else self.container.name
-
-    @property
-    def format(self) -> str:
-        return self.container.name if self.is_folder or self.is_stdout else "npy"
-
-    def companion(self, role: str) -> Path:
-        return companion(self.path, role)
 
 
 def _resolved(folder: Location) -> Location:

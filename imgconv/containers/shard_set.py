@@ -28,7 +28,7 @@ class ShardSet:
 
     @property
     def index(self) -> Location:
-        return self.output.folder / (self.output.path.stem + INDEX_SUFFIX)  # type: ignore[no-any-return]
+        return self.output.folder / (self.output.path.stem + INDEX_SUFFIX)
 
     def shard(self, number: int) -> Output:
         path = self.output.path

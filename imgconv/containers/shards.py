@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import PurePath
-from typing import Any
 
 from imgconv.containers.lookup import current_manifest
 from imgconv.containers.manifest import PER_SAMPLE, Manifest, check_version, read_json
 from imgconv.containers.tensor import Tensor, joined
 from imgconv.core.errors import ImgconvError, counted, listed
 from imgconv.core.page import Array
+from imgconv.core.remote import Location
 
 
-def open_shards(index: Any, open_output: Callable[[Any], list[Tensor]]) -> list[Tensor]:
+def open_shards(index: Location, open_output: Callable[[Location], list[Tensor]]) -> list[Tensor]:
     manifests = _filled_shards(index)
     parts: dict[str, list[Tensor]] = {}
     for path in manifests:
@@ -29,7 +29,7 @@ def open_shards(index: Any, open_output: Callable[[Any], list[Tensor]]) -> list[
     ]
 
 
-def _filled_shards(index: Any) -> dict[Any, Manifest]:
+def _filled_shards(index: Location) -> dict[Location, Manifest]:
     """The shards that hold samples. Every shard must be there, as this index's plan wrote it."""
     document = read_json(index)
     check_version(document, index)

@@ -94,11 +94,9 @@ class Staging:
         self._claims.append(claim)
         self._markers += [marker] if isinstance(marker, Url) else []
 
-    def staged(self, targets: Iterable[Location] | None = None) -> list[Path]:
+    def staged(self, targets: Iterable[Location]) -> list[Path]:
         """Where these files are until the commit."""
         places = {_real(move.target): move.staged for move in self._files}
-        if targets is None:
-            return list(map(Path, places.values()))
         return [Path(places[_real(_text(target))]) for target in targets]
 
     def require(self, folder: Location | None, size: int) -> None:

@@ -3,7 +3,6 @@
 import math
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from imgconv.containers.uploads import require_complete
 from imgconv.core import layouts
 from imgconv.core.errors import ImgconvError
 from imgconv.core.page import Array, dtype_named
-from imgconv.core.remote import Url, locate
+from imgconv.core.remote import Location, Url, locate
 from imgconv.core.text import PathLike
 
 
@@ -34,7 +33,7 @@ class Stored:
     @staticmethod
     def open(given: PathLike | Url) -> "Stored":
         """A file, a folder or a shard index that imgconv wrote."""
-        path: Any = locate(given)
+        path = locate(given)
         require_complete(path)
         if container_for(path.name) is SHARD_INDEX:
             arrays = open_output(path)
@@ -73,7 +72,7 @@ class Stored:
 
 
 class _Stacked(Stored):
-    def __init__(self, path: Any, manifest: Manifest, opened: list[Tensor] | None = None) -> None:
+    def __init__(self, path: Location, manifest: Manifest, opened: list[Tensor] | None = None) -> None:
         self.path, self.manifest = path, manifest
         container = container_for(path.name)
         self.readable = container is not None and container.exact
@@ -127,11 +126,9 @@ class _Stacked(Stored):
 
 
 class _Folder(Stored):
-    def __init__(self, root: Any, manifest: Manifest) -> None:
+    def __init__(self, root: Location, manifest: Manifest) -> None:
         self.root, self.manifest = root, manifest
-        self._files = list(manifest.files)
-        each = len(self._files) // max(len(manifest.names), 1)
-        self._names = list(manifest.arrays) or ["images", "masks"][:each]  # version 1 lists no arrays
+        self._files, self._names = list(manifest.files), manifest.arrays_in_folder()
         if len(self._files) != len(self._names) * len(manifest.names) or not all(map(is_inside, self._files)):
             raise ImgconvError(f"the manifest of {root} is damaged: its files do not fit its samples.")
         self._is_bare = bool(self._files) and container_for(self._files[0]) is BARE

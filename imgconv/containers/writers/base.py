@@ -79,10 +79,6 @@ class Writer:
     def end(self, manifest: Manifest) -> int:
         raise NotImplementedError
 
-    def is_manifest_only(self, name: str) -> bool:
-        """A folder keeps plain class numbers in its manifest, not in a file for each sample."""
-        return self.output.is_folder and name == "labels" and self.arrays[name]["row_shape"] == []
-
     def publish(self, manifest: Manifest, staged: Mapping[str, Path]) -> None:
         """Stage the manifest. `staged` has the arrays' files, by their names in the output's folder."""
         output, staging = self.output, self.staging

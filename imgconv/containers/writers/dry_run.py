@@ -24,8 +24,7 @@ class DryRunWriter(Writer):
     def end(self, manifest: Manifest) -> int:
         container = self.output.container
         if self.output.is_folder:
-            names = [name for name, info in self.arrays.items() if info["index"] != name]
-            names = [name for name in names if not self.is_manifest_only(name)]
-            return sum(self.sizes[name] + len(manifest.names) * container.header_bytes for name in names)
+            headers = len(manifest.names) * container.header_bytes
+            return sum(self.sizes[name] + headers for name in manifest.arrays_in_folder())
         holder = container if container.holds_many else NPY
         return self.sizes.total() + container.header_bytes + (len(self.arrays) - 1) * holder.header_bytes

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from imgconv.containers.base import Heading
-from imgconv.containers.manifest import Manifest, fingerprint
+from imgconv.containers.manifest import Manifest, fingerprint, has_files
 from imgconv.containers.names import output_names
 from imgconv.containers.streams import Stream
 from imgconv.containers.writers.base import Writer
@@ -26,7 +26,7 @@ class FolderWriter(Writer):
         recipe = self.forecast.recipe
         if self.arrays[name]["index"]:
             self.ragged[name].append(block.copy())
-        elif not self.is_manifest_only(name):
+        elif has_files(name, self.arrays[name]):
             if name == self.main and name not in self.staged and recipe and recipe.size:
                 self.staging.require(self.output.path, self.forecast.expected * block[:1].nbytes)
             has_n = self.forecast.batched and not (recipe and recipe.layout == layouts.ROWS)
@@ -36,14 +36,14 @@ class FolderWriter(Writer):
         for name in self.ragged:
             if self.arrays[name]["index"] != name:
                 self.staged[name] = [self._stage(rows) for rows in self._by_sample(name, len(manifest.names))]
-        manifest.arrays = {name: info for name, info in manifest.arrays.items() if name in self.staged}
-        roles = ["" if name == self.main else f".{name}" for name in manifest.arrays]
+        arrays = manifest.arrays_in_folder()
+        roles = ["" if name == self.main else f".{name}" for name in arrays]
         names = output_names(
             [name for name in manifest.names for _ in roles],
             [tag + role for tag in _tags(manifest) for role in roles],
             self.output.container.suffixes[0],
         )
-        samples = zip(*(self.staged[name] for name in manifest.arrays), strict=True)
+        samples = zip(*(self.staged[name] for name in arrays), strict=True)
         staged = dict(zip(names, (path for paths in samples for path in paths), strict=True))
         for name, path in staged.items():
             self.staging.place(path, self.output.path / name)
