@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from imgconv.core.page import Array
 
 _FULL_RANGES = {"uint8": (0.0, 255.0), "uint16": (0.0, 65535.0), "int8": (-128.0, 127.0)}
+_SCALING = (*SCALINGS, "sizing", "multiple_rounding")
 # A way of scaling that is given in `replace`, and the fields of the other ways, which it displaces.
 _DISPLACES = {
     "shorter": ("resize", "area"),
@@ -83,7 +84,9 @@ class Recipe(Fields):
             displaced = {other for name in rescalings for other in _DISPLACES[name] if other in kept}
             kept = _without(kept, "fit", *displaced, *(["sizing"] if displaced else []))
         elif self.size and changes.get("fit", "crop") != "crop":
-            kept = _without(kept, *_DISPLACES, "sizing")  # they belonged to the way of fitting that is replaced
+            kept = _without(kept, *_SCALING)  # it belonged to the way of fitting that is replaced
+        elif self._keeps_whole_image and "size" in changes and changes.get("fit") != "crop":
+            kept = _without(kept, *_SCALING, "pad_to", "pad_multiple")
         elif self.size and "size" in changes:
             kept |= self._scaled_with(max(changes["size"]), max(self.size))
         if "pages" in changes and self.layout in ("nhwc", "ndhwc"):
@@ -151,6 +154,11 @@ class Recipe(Fields):
         values = {name: getattr(self, name) for name in FLAGS}
         plain = DEFAULTS | _implied(values)
         return {name: value for name, value in values.items() if value != plain[name]}
+
+    @property
+    def _keeps_whole_image(self) -> bool:
+        """Whether its scaling is a model's way to a size, as DETR's is, and not the step before a crop."""
+        return not self.size and bool(self.longer or self.area or self.sizing or self.multiple)
 
     def _scaled_with(self, new: int, old: int) -> dict[str, Any]:
         """The scaling before a crop, changed in proportion to the crop."""

@@ -93,3 +93,9 @@ def test_a_new_way_of_scaling_displaces_the_old():
     assert detr.replace(resize=64) == Recipe(resize=64)
     assert detr.replace(shorter=400) == Recipe(shorter=400, longer=1333, sizing="detr")
     assert Recipe(resize=256, size=224).replace(size=112) == Recipe(resize=128, size=112)
+
+
+def test_a_size_replaces_a_scaling_that_keeps_the_whole_image():
+    sam = Recipe(longer=1024, pad_to=1024, mean=0.5)
+    assert sam.replace(size=64, fit="pad") == Recipe(size=64, fit="pad", mean=0.5)
+    assert sam.replace(size=64, fit="crop").longer == 1024
