@@ -99,3 +99,32 @@ def test_a_size_replaces_a_scaling_that_keeps_the_whole_image():
     sam = Recipe(longer=1024, pad_to=1024, mean=0.5)
     assert sam.replace(size=64, fit="pad") == Recipe(size=64, fit="pad", mean=0.5)
     assert sam.replace(size=64, fit="crop").longer == 1024
+
+
+@pytest.mark.parametrize(
+    ("others", "flag"),
+    [
+        ("", "--longer 9"),
+        ("", "--square"),
+        ("--size 4", "--resize 9"),
+        ("", "--area 1:99"),
+        ("--resize 9", "--sizing inside"),
+        ("", "--multiple 8"),
+        ("--multiple 8", "--multiple-rounding up"),
+        ("--size 9 --fit pad", "--anchor top-left"),
+        ("--size 21 --fit crop", "--crop-rounding floor-ceil"),
+        ("", "--pad-to 32"),
+        ("", "--pad-multiple 8"),
+        ("--size 9", "--float-resize"),
+        ("--size 8", "--patchify 4"),
+        ("", "--divisor 2"),
+        ("--range 0:255 --dtype uint8 --quantize 2,0", "--rounding away"),
+        ("", "--arithmetic multiply"),
+    ],
+)
+def test_a_flag_changes_the_output_and_is_stored_with_it(cli, others, flag):
+    save("a.png", noise(18, 10))
+    cli(f"to-npy a.png {others} -o without.npy")
+    cli(f"to-npy a.png {others} {flag} -o with.npy")
+    assert not np.array_equal(np.load("with.npy"), np.load("without.npy"))
+    same(np.load("with.npy"), load("a.png", Recipe.like("with.npy")))
