@@ -98,7 +98,9 @@ def test_region_is_cut_first_and_must_lie_inside():
 
 
 @pytest.mark.parametrize("subsampling", [0, 1, 2])
-@pytest.mark.parametrize("filter", ["bilinear", "lanczos", "nearest", "cv-linear"])
+@pytest.mark.parametrize(
+    "filter", ["bilinear", "lanczos", "nearest", "cv-linear", "cv-cubic", "cv-area", "torch-lanczos"]
+)
 def test_jpeg_rows_below_a_crop_are_left_out_without_changing_a_byte(subsampling, filter):
     for seed, (width, height, shorter) in enumerate(np.random.default_rng(0).integers(20, 200, (12, 3)).tolist()):
         options = {"restart_marker_rows": 1} if seed % 2 else {}
