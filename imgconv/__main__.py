@@ -71,7 +71,7 @@ def main() -> NoReturn:
         _listen()
         _prepare_streams()
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads slow the start and spin beside ours
-        gc.set_threshold(20_000)  # imports and lists of names make many objects, and hardly any cycles
+        gc.set_threshold(100_000)  # imports and lists of names make many objects, and hardly any cycles
         from imgconv.cli.main import cli, run
 
         if "_IMGCONV_COMPLETE" in os.environ:

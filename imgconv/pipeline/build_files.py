@@ -1,7 +1,7 @@
 """The files that other tools read about a run, its depfile and its list, and the time that make reads."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from imgconv.containers.formats.shard_index import INDEX_SUFFIX
@@ -12,7 +12,6 @@ from imgconv.core import notation
 from imgconv.core.errors import ImgconvError, UsageError, listed, os_errors
 from imgconv.core.remote import is_url
 from imgconv.core.text import PathLike
-from imgconv.pipeline import depfile
 from imgconv.pipeline.report import Outcome
 
 
@@ -40,17 +39,15 @@ class BuildFiles:
             with staging.create(self.list_file) as file:
                 file.writelines(os.fsencode(path) + b"\n" for path in outcome.samples)
         if self.depfile:
+            from imgconv.pipeline import depfile
+
             format = self.format or depfile.likely_format()
-            pieces, unreadable = depfile.written(self._rule(outcome.files, files, folders), format)
+            pieces, unreadable = depfile.written(depfile.Rule(self.targets, files, folders, outcome.files), format)
             with staging.create(self.depfile) as file:
                 file.writelines(pieces)
             if unreadable:
                 names = listed([repr(name) for name in unreadable])
                 self.notes.append(f"{format} cannot read the name {names}, so {self.depfile} always rebuilds")
-
-    def _rule(self, written: Sequence[str], files: Iterable[str], folders: Iterable[str]) -> depfile.Rule:
-        targets = [name for names in self.targets for name in names]
-        return depfile.Rule(targets, [names[-1] for names in self.targets], files, folders, written)
 
     def refresh(self) -> None:
         """Make the targets the newest files. Renaming one into an input folder has just touched that folder."""

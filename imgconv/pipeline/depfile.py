@@ -9,15 +9,14 @@ _ALWAYS = "imgconv-always-rebuild"
 _UNSPEAKABLE = {
     # GNU make has no way to quote a line break, a backslash, or what it takes for archive(member).
     "make": re.compile(r"[\n\r\t\v\f\\]|\(.*\)$| $"),
-    # Ninja 1.11 ends a name at any other character, and at a final colon.
-    "ninja": re.compile(r"[^-\w+,/:.~(){}%=@\[\]! #$\x80-\U0010ffff]|:$|: "),
+    # Ninja 1.11 ends a name at any of these, and at a final colon.
+    "ninja": re.compile(r"""[\x00-\x1f\x7f"&'*;<>?\\^`|]|:$|: """),
 }
 
 
 class Rule(NamedTuple):
-    targets: list[str]
-    """The spellings of each output. Ninja is given only `ninja_targets`, since it refuses one that it does not know."""
-    ninja_targets: list[str]
+    targets: list[list[str]]
+    """The spellings of each output. Ninja is given only the last, since it refuses one that it does not know."""
     files: Iterable[str]
     folders: Iterable[str]
     """A folder's time changes when a file is added to it."""
@@ -43,7 +42,7 @@ def written(rule: Rule, format: str) -> tuple[Iterator[bytes], list[str]]:
 
 def _for_make(rule: Rule, names: list[str]) -> Iterator[str]:
     """Each prerequisite gets an empty rule of its own, so that removing it rebuilds instead of stopping make."""
-    yield " ".join(_quoted(_plain(target), as_target=True) for target in rule.targets) + ":"
+    yield " ".join(_quoted(_plain(target), as_target=True) for spellings in rule.targets for target in spellings) + ":"
     yield from (f" \\\n  {_quoted(name, as_target=False)}" for name in names)
     # A product is no prerequisite, or a Makefile that derives it from the target would have a cycle.
     yield from (f" \\\n  $(if $(wildcard {_pattern(_plain(name))}),,{_ALWAYS})" for name in rule.products)
@@ -55,14 +54,14 @@ def _for_ninja(rule: Rule, names: list[str]) -> Iterator[str]:
     def quoted(name: str) -> str:
         return re.sub("[ #]", r"\\\g<0>", name.replace("$", "$$"))
 
-    yield " ".join(quoted(_plain(target)) for target in rule.ninja_targets) + ":"
+    yield " ".join(quoted(_plain(spellings[-1])) for spellings in rule.targets) + ":"
     yield from (f" \\\n  {quoted(name)}" for name in names)
     yield "\n"
 
 
 def _pattern(name: str) -> str:
     """A name inside $(wildcard), with a ? for each character that make would act on."""
-    return re.sub(r"[^-\w+/.@\x80-\U0010ffff]", "?", name)
+    return re.sub(r"[\x00-*,:-?\[-^`{-\x7f]", "?", name)
 
 
 def _plain(path: str) -> str:

@@ -4,19 +4,30 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from imgconv.containers.cache import read_cache
+from imgconv.containers.cache import read_cache, stage_cache
+from imgconv.containers.manifest import Manifest, stable_hash
 from imgconv.containers.output import Output
+from imgconv.containers.staging import Staging
 from imgconv.containers.stored import Stored
 from imgconv.core.layouts import ImageShape
 from imgconv.core.losses import Losses
 from imgconv.pipeline.decoding import Admit, Decoder, admit_all
+from imgconv.pipeline.job import Job
 from imgconv.pipeline.record import Record
 from imgconv.pipeline.samples import Item, Key, Sample
 from imgconv.transform.sample import Origin
 
 
-def remembered(record: Record, digests: Sequence[str], arrays: Sequence[str]) -> dict[str, Any]:
-    """For the cache: the rows and losses of each digest, each row's origin, and the arrays that workers made."""
+def remember(
+    staging: Staging,
+    job: Job,
+    key: str,
+    manifest: Manifest,
+    record: Record,
+    digests: Sequence[str],
+    arrays: Sequence[str],
+) -> None:
+    """Stage the cache: the rows and losses of each digest, each row's origin, and the arrays that workers made."""
     rows, losses, start = {}, {}, 0
     for item, group in groupby(record.items):
         stop = start + sum(1 for _ in group)
@@ -26,15 +37,17 @@ def remembered(record: Record, digests: Sequence[str], arrays: Sequence[str]) ->
         start = stop
     kinds = {origin: number for number, origin in enumerate(dict.fromkeys(record.origins))}
     origins = [kinds[origin] for origin in record.origins]
-    totals = [record.losses.counts, record.losses.examples]
-    return {
+    document = {
+        "key": key,
+        "plan": stable_hash(job.plan(), digests),
         "rows": rows,
         "losses": losses,
-        "totals": totals,
+        "totals": [record.losses.counts, record.losses.examples],
         "kinds": list(kinds),
         "origins": origins,
         "arrays": arrays,
     }
+    stage_cache(staging, job.output, manifest, document)
 
 
 class Previous:
@@ -62,6 +75,9 @@ class Previous:
     def marked(self, items: Sequence[Item], digests: Sequence[str]) -> list[Item]:
         """The items, each with its rows in this output if its content is there."""
         return [item._replace(rows=self._rows.get(digest)) for item, digest in zip(items, digests, strict=True)]
+
+    def reuser(self, decoder: Decoder) -> "Reuser":
+        return Reuser(self, decoder)
 
     def samples(self, rows: range, losses: dict[str, int]) -> Iterator[Sample]:
         losses.update(self._losses.get(rows.start, {}))

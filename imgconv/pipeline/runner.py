@@ -5,14 +5,13 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property
 from itertools import tee
+from typing import TYPE_CHECKING
 
-from imgconv.containers.cache import stage_cache
 from imgconv.containers.manifest import Manifest, stable_hash
 from imgconv.containers.staging import Staging
 from imgconv.containers.writers import open_writer
 from imgconv.core import layouts
 from imgconv.core.losses import Losses
-from imgconv.pipeline import incremental
 from imgconv.pipeline.chunks import Sampler, Worker
 from imgconv.pipeline.decoding import Decoder
 from imgconv.pipeline.digests import Digester, content_of, decoder_versions
@@ -26,6 +25,9 @@ from imgconv.pipeline.samples import Item
 from imgconv.pipeline.tolerance import nothing_converted
 from imgconv.sources.fetcher import Fetcher
 from imgconv.transform.patch_rows import companions
+
+if TYPE_CHECKING:
+    from imgconv.pipeline.incremental import Previous
 
 
 class Runner:
@@ -55,7 +57,9 @@ class Runner:
         settings = job.settings
         previous = finished = None
         if settings.incremental and not settings.dry_run:
-            previous = incremental.Previous.find(job.output, _cache_key(job))
+            from imgconv.pipeline.incremental import Previous
+
+            previous = Previous.find(job.output, _cache_key(job))
         elif job.shard and not settings.dry_run:
             finished = job.output.current()
             finished = finished if finished and job.shard.items() <= (finished.shard or {}).items() else None
@@ -83,7 +87,7 @@ class Runner:
         return replace(outcome, reused=len(digests) - len(manifest.skipped), up_to_date=True, losses=losses)
 
     def _convert(
-        self, job: Job, staging: Staging, previous: incremental.Previous | None = None, earlier: Sequence[str] = ()
+        self, job: Job, staging: Staging, previous: "Previous | None" = None, earlier: Sequence[str] = ()
     ) -> Outcome:
         """`earlier` has each item's digest from before, which stands for those that are copied from `previous`."""
         settings, recipe = job.settings, job.settings.recipe
@@ -129,20 +133,21 @@ class Runner:
                     writer.append(name, block)
             size = writer.finish(manifest)
         if settings.incremental and not settings.dry_run:
-            document = {"key": _cache_key(job), "plan": stable_hash(job.plan(), digests)}
-            stage_cache(staging, job.output, manifest, document | incremental.remembered(record, digests, made))
+            from imgconv.pipeline.incremental import remember
+
+            remember(staging, job, _cache_key(job), manifest, record, digests, made)
         outcome = _outcome(job, manifest, digests, size)
         converted = record.seen - len(record.skipped) - reused
         return replace(outcome, converted=converted, reused=reused, losses=record.losses)
 
 
-def _worker(job: Job, previous: incremental.Previous | None) -> Worker:
+def _worker(job: Job, previous: "Previous | None") -> Worker:
     settings = job.settings
     jobs = max(1, min(settings.jobs, settings.memory // (3 * ROW_BYTES)))
     decoder = Decoder(settings.recipe, settings.max_pixels, job.fields, jobs)
     sampler: Sampler = HeaderReader(decoder) if settings.dry_run else decoder
     if previous:
-        sampler = incremental.Reuser(previous, decoder)
+        sampler = previous.reuser(decoder)
     hashes = (settings.incremental or job.shard or job.split) and not settings.dry_run
     streams = bool(settings.recipe.patch) and not settings.tolerance.skip
     return Worker(

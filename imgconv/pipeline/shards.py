@@ -8,7 +8,6 @@ from imgconv.containers.shard_set import ShardSet
 from imgconv.containers.staging import Staging
 from imgconv.core import notation
 from imgconv.core.errors import UsageError, counted
-from imgconv.pipeline.cluster import run_on_cluster
 from imgconv.pipeline.job import Job, Progress
 from imgconv.pipeline.report import Outcome
 from imgconv.pipeline.runner import Runner
@@ -79,6 +78,8 @@ class Sharding:
             with closing(Runner(jobs, progress)) as runner:
                 yield from (write_shard(job, runner) for job in jobs)
             return
+        from imgconv.pipeline.cluster import run_on_cluster
+
         for number, outcome in run_on_cluster(self.scheduler, _write_alone, iter(jobs)):
             if progress:
                 progress(outcome.converted + outcome.reused + len(outcome.skipped))
