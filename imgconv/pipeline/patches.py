@@ -47,7 +47,7 @@ def samples(
 
     file = cutter.file
     admit(ROW_BYTES + (0 if file.windowed else min(file.width * file.height, transform.max_pixels) * file.pixel_bytes))
-    rows = _rows(cutter, transform, list(page_groups(file, transform.recipe, losses)))
+    rows = _rows(cutter, transform, list(page_groups(file, transform.recipe, losses)), jobs)
     for made, own in results():
         for kind, count in own.items():
             losses[kind] = count + losses.get(kind, 0) * (kind in _COUNTED_BY_VALUE)
@@ -55,7 +55,7 @@ def samples(
 
 
 def _rows(
-    cutter: Cutter, transform: Transform, images: list[Group]
+    cutter: Cutter, transform: Transform, images: list[Group], jobs: int
 ) -> Iterator[tuple[Group, Levels | None, list[Cut]]]:
     recipe = transform.recipe
     assert recipe.patch
@@ -65,19 +65,23 @@ def _rows(
         output = recipe.fixed_size[0] * recipe.fixed_size[1] if recipe.fixed_size else pixels
         each = sum(map(len, group.planes)) * (pixels * cutter.file.pixel_bytes + output * _OUTPUT_PIXEL_BYTES)
         together = max(1, min(ROW_BYTES // each, transform.max_pixels // pixels))
-        levels = _levels(cutter, transform, group, recipe.percentiles) if recipe.percentiles else None
+        levels = _levels(cutter, transform, group, recipe.percentiles, jobs) if recipe.percentiles else None
         for cuts in windows.patches(size, recipe.region, recipe.patch, recipe.overlap, together):
             yield group, levels, cuts
 
 
-def _levels(cutter: Cutter, transform: Transform, group: Group, percents: tuple[float, float]) -> Levels:
+def _levels(cutter: Cutter, transform: Transform, group: Group, percents: tuple[float, float], jobs: int) -> Levels:
     """The percentiles of the whole image. Pages that become channels each have their own."""
     size = cutter.size(group.planes[0][0])
     most = min(ROW_BYTES // 4 // cutter.file.pixel_bytes, transform.max_pixels)
     tiles = list(windows.tiles(size, transform.recipe.region, _TILE_ROWS, most))
 
+    def measured(plane: tuple[int, ...], tile: Cut) -> Array:
+        return transform.measured(cutter.pages((plane,), tile, {})[0])
+
     def strips(planes: Planes) -> Iterator[Array]:
-        return (transform.measured(cutter.pages((plane,), tile, {})[0]) for plane in planes for tile in tiles)
+        for plane in planes:
+            yield from ordered_map(partial(measured, plane), tiles, jobs if len(tiles) > 4 * jobs else 1)
 
     apart = [(plane,) for plane in group.planes] if transform.recipe.pages == "channels" else [group.planes]
     return tuple(pair for planes in apart for pair in streamed_percentiles(partial(strips, planes), percents))

@@ -92,7 +92,7 @@ class Record:
         if recipe.pages in ("all", "axes"):
             manifest.pages = self.pages.tolist()
         if recipe.patch:
-            manifest.patches = [origin.patch for origin in origins]
+            manifest.patches = [origin.patch for origin in origins if origin.patch]
         if isinstance(recipe.input_range, str):
             manifest.input_ranges = [origin.input_range for origin in origins]
         if origins:
