@@ -5,8 +5,9 @@ import pytest
 from support import ROOT, script
 
 
-def test_command_reference_is_current():
-    writer = script("scripts/write_reference.py")
+@pytest.mark.parametrize("name", ["write_reference", "write_python_reference"])
+def test_reference_is_current(name):
+    writer = script(f"scripts/{name}.py")
     assert writer.PAGE.read_text("utf-8").split() == writer.reference().split(), "run `make docs`"
 
 

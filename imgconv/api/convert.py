@@ -72,15 +72,13 @@ def convert(
 ) -> Report:
     """Convert images and write them, as `imgconv to-npy` does. The keywords are its flags.
 
-    Args:
-        inputs: A file, folder, glob, archive, table, tensor or URL, or a list of them.
-        output: Where to write. The extension picks the format, and a final `/` makes it a folder.
-        recipe: How an image becomes a tensor. The default is float32 NCHW RGB in 0..1.
-        manifest: Whether to write the manifest. False is `--no-manifest`.
-        list_file: A file in which to list a folder output's files. It is `--list`.
-        depends_on: More files for the depfile, such as those that the recipe came from. They are never overwritten.
-        progress: Called with the number of files just finished, and the total or None.
-        field_flags: The other flags of masks and boxes, such as `mask_suffix` and `crowd`.
+    `inputs` is a file, folder, glob, archive, table, tensor or URL, or a list of them. The extension of `output`
+    picks the format, and a final `/` makes it a folder. `recipe` is by default float32 NCHW RGB in 0..1.
+    `Recipe.like` gives only a recipe, so to keep an earlier output's class order, pass it as `classes=` too.
+
+    `manifest=False` is `--no-manifest`. `depends_on` names more files for the depfile, such as those that the recipe
+    came from; they are never overwritten. `progress` is called with the number of further files done, and their
+    total if it is known. The other flags of masks and boxes, such as `mask_suffix` and `crowd`, are keywords too.
     """
     paths = {"output": output, "labels": labels, "masks": masks, "boxes": boxes, "files_from": files_from, "root": root}
     for name, path in (paths | {"depfile": depfile, "list_file": list_file}).items():

@@ -33,17 +33,17 @@ def load(
 ) -> Array:
     """Convert images in memory. The result is in the recipe's layout, so NCHW by default.
 
-    It does not say whether it dropped alpha or pages. `convert` does, in its report.
+    `source` is a path, a URL, bytes, a binary stream, a PIL image, a Hugging Face image cell, an HWC array, a torch
+    tensor (CHW or HWC), or a list of them. A PIL image gives its current frame at Pillow's depth, so pass the path
+    for 16-bit colour. `recipe` is by default float32 RGB in 0..1.
 
-    Args:
-        source: A path, a URL, bytes, a binary stream, a PIL image, a Hugging Face image cell, an HWC array, a
-            torch tensor (CHW or HWC), or a list of them. A PIL image gives its current frame at Pillow's depth,
-            so pass the path for 16-bit colour.
-        recipe: How an image becomes a tensor. The default is float32 RGB in 0..1.
-        out: An array to fill and return: any writable view, or CPU tensor, of the result's shape and type. For
-            one image it may leave out N. It is written only once every image has converted.
-        transform: A function from an HWC array to another of the same type. It gets the image at the file's own
-            depth, after orientation and `region` and before colour.
+    `out` is filled and returned. It is any writable view, or CPU tensor, of the result's shape and type, and for one
+    image it may leave out N. It is written only once every image has converted.
+
+    `transform` is a function from an HWC array to another of the same type. It gets the image at the file's own
+    depth, after orientation and `region` and before colour.
+
+    `load` does not say whether it dropped alpha or pages. `convert` does, in its report.
     """
     recipe = as_recipe(recipe)
     sources = list(source) if isinstance(source, list | tuple) else [source]
