@@ -11,9 +11,11 @@ class Layer:
     """An entry of `layers`: two arrays of one name."""
 
     name: str
+    """The key in a file, or the path in a folder without its extension."""
     cosine: float | None
+    """The cosine similarity. None where the shapes cannot be matched."""
     max_abs: float | None
-    """Both are None where the shapes cannot be matched."""
+    """The largest error. None where the shapes cannot be matched."""
     equal: bool
     """Whether they agree, within the tolerance."""
     shape: tuple[int, ...]

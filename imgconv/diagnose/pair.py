@@ -123,9 +123,8 @@ def top1_agreement(a: Tensor, b: Tensor) -> float | None:
     if not (is_rows and is_float(a.dtype) and a.size and lengths[-1] <= _MOST_CLASSES):
         return None
     classes = lengths[-1]
-    if (a.manifest and a.manifest.recipe) or (
-        classes > _FEW_CLASSES and roughness(a.flat(0, classes)[None, None]) < 0.6
-    ):
+    is_smooth = classes > _FEW_CLASSES and roughness(a.flat(0, min(a.size, _MOST_CLASSES))[None, None]) < 0.7
+    if is_smooth or (a.manifest and a.manifest.recipe):
         return None
     step = _MOST_CLASSES // classes * classes
     blocks = zip(a.blocks(step), b.blocks(step), strict=True)

@@ -2,18 +2,11 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
-from support import same, save, scene, script, to_tensor
+from support import encoded, noise, save, scene, to_tensor
 
-from imgconv import Recipe, diff, load
-from imgconv.recipe.presets import PRESETS
+from imgconv import diff
 
 A = to_tensor(scene(32, 24, seed) for seed in range(3))
-
-
-def test_planted_mistakes_are_named_and_other_differences_are_not():
-    benchmark = script("benchmarks/causes.py")
-    right, total = benchmark.score([Image.fromarray(scene(400, 300, seed)) for seed in range(6)], {}, rounds=1)
-    assert len(total) == 19 and right == total
 
 
 def test_equal_different_and_trouble_exit_as_cmp_does(cli):
@@ -45,29 +38,6 @@ def test_integers_are_compared_exactly():
     assert not diff(np.int64([2**63 - 1]), np.uint64([2**63 - 2])).equal
 
 
-@pytest.mark.parametrize(
-    ("b", "causes", "said"),
-    [
-        (A[:, ::-1] * 255, ["channel-order", "scale"], "times 255"),
-        (
-            (A - np.float32([[[0.485]], [[0.456]], [[0.406]]])) / np.float32([[[0.229]], [[0.224]], [[0.225]]]),
-            ["normalisation"],
-            "ImageNet's",
-        ),
-        (A.transpose(0, 2, 3, 1), ["layout"], "B is nhwc"),
-        (A.reshape(3, 24, 32, 3), ["layout"], "transpose"),
-        (np.rot90(A, 1, (2, 3)), ["orientation"], "90 degrees anticlockwise"),
-        (np.rot90(A, -1, (2, 3)), ["orientation"], "90 degrees clockwise"),
-        (np.roll(A, 1, axis=3), ["shift"], "1 px right"),
-        (A.astype(np.float16), ["precision"], "B has been rounded to float16"),
-        (A[[0, 2, 1]], ["sample-order"], "1 is B's 2"),
-    ],
-)
-def test_cause_is_put_in_plain_words(b, causes, said):
-    found = diff(A, b)
-    assert found.causes == causes and said in " ".join(found.explanations)
-
-
 def test_bare_buffer_borrows_or_is_told_its_shape_and_dtype(cli):
     np.save("a.npy", A)
     A.tofile("a.bin")
@@ -92,38 +62,103 @@ def test_every_array_of_a_container_and_every_page_of_an_image_counts(cli):
     cli("diff a.tif b.tif", code=1)
 
 
-@pytest.mark.parametrize(
-    "recipe",
-    [
-        *map(Recipe.preset, PRESETS),
-        Recipe(size=(48, 32), color="bgr", filter="lanczos", mean=(0.41, 0.52, 0.337), std=(0.21, 0.3, 0.255)),
-        Recipe(shorter=55, size=48, crop_rounding="floor", range=(0, 255), mean=(120, 115.5, 101), layout="nhwc"),
-        Recipe(size=40, fit="pad", pad_value=127, dtype="uint8", layout="hwc"),
-        Recipe(size=28, color="gray", mean=0.1307, std=0.3081),
-        Recipe(size=32, dtype="int8", quantize=(0.0041, -120)),
-    ],
-)
-def test_image_against_tensor_gives_flags_that_reproduce_it(cli, recipe):
-    np.save("x.npy", load(save("a.png", scene(150, 101)), recipe))
-    cli("to-npy a.png -o again.npy", *cli("diff a.png x.npy --json").json["flags"])
-    same(np.load("again.npy"), np.load("x.npy"))
-
-
-def test_nearest_recipe_has_the_well_known_numbers(cli):
-    pixels = np.asarray(Image.open(save("a.png", scene(150, 101))).resize((32, 32)))
-    np.save("x.npy", ((pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).astype(np.float32))
-    shown = cli("diff a.png x.npy", code=1).out
-    assert "but for rounding" in shown and "--filter bicubic --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225" in shown
-    cli("diff a.png x.npy --atol 1e-6")
-
-
-def test_image_is_found_in_a_batch_and_not_in_a_stranger():
-    assert "sample 2 of 3" in diff(save("a.png", scene(32, 24, 2)), A).notes[0]
-    assert "does not look like" in diff("a.png", np.random.default_rng(0).random((3, 16, 16))).notes[0]
-
-
 def test_images_whose_pages_differ_in_size_are_compared(cli):
     for name, last in (("a.tif", 0), ("b.tif", 1)):
         Image.new("L", (4, 4)).save(name, save_all=True, append_images=[Image.new("L", (2, 3), last)])
     cli("diff a.tif a.tif")
     assert cli("diff a.tif b.tif --json -o out.png", code=1).json["differing"] == 6
+
+
+def test_cosine_and_min_cosine(cli):
+    np.save("a.npy", np.float32([3, 4, 0]))
+    np.save("b.npy", np.float32([4, 3, 0]))
+    assert cli("diff a.npy b.npy --json", code=1).json["cosine"] == pytest.approx(24 / 25)
+    cli("diff a.npy b.npy --min-cosine 0.95")
+    cli("diff a.npy b.npy --min-cosine 0.97", code=1)
+    cli("diff a.npy b.npy --min-cosine 0.95 --atol 0.5", code=1)
+    cli("diff a.npy b.npy --min-cosine 0.97 --atol 2", code=1)
+    assert "from -1 to 1" in cli("diff a.npy b.npy --min-cosine 99", code=2).err
+
+
+def test_min_cosine_passes_no_nan_and_no_zeros():
+    assert not diff([1, 2, 3.0], [1, 2, np.nan], min_cosine=0.5).equal
+    assert not diff([1, 2, 3.0], [0, 0, 0.0], min_cosine=0.5).equal
+    assert diff([0.0, 0], [0.0, 0], min_cosine=1).equal
+
+
+def test_differing_samples_are_found_across_blocks():
+    a = np.zeros((7, 1, 90, 111), np.float32)
+    b = a.copy()
+    b[2, 0, -1, -1], b[3, 0, 0, 0], b[6, 0, 5, 5] = 1, 3, 2
+    found = diff(a, b)
+    assert (found.samples, found.first, found.worst) == ([2, 3, 6], (2, 0, 89, 110), (3, 0, 0, 0))
+
+
+def test_scalars_and_vectors_need_no_picture_shape(cli):
+    np.save("a.npy", np.float32(2))
+    np.save("b.npy", np.float32(2.5))
+    assert cli("diff a.npy b.npy --json -o out.png", code=1).json["max_abs"] == 0.5
+    np.arange(7, dtype=np.float32).tofile("a.bin")
+    (np.arange(7, dtype=np.float32) * 2).tofile("b.bin")
+    assert cli("diff a.bin b.bin --dtype float32 --json", code=1).json["causes"] == ["scale"]
+    assert cli("diff a.bin b.bin --dtype float32 --shape 7 --json", code=1).json["total"] == 7
+    assert "A has 7 values and B has 5" in diff(np.ones(7), np.ones(5)).notes
+
+
+def test_class_scores_get_their_top1_agreement_and_pictures_do_not(cli):
+    scores = np.random.default_rng(0).normal(size=(4, 100)).astype(np.float32)
+    np.save("a.npy", scores)
+    scores[1, scores[1].argmin()] = 50
+    np.save("b.npy", scores)
+    assert "top-1 agreement 75%" in cli("diff a.npy b.npy", code=1).out
+    assert diff(A[0, 0], A[0, 1]).top1_agreement is None
+
+
+def test_labels_and_masks_beside_two_equal_arrays_are_compared(cli):
+    for tree, names in (("one", ("cat/a", "cat/b", "dog/c")), ("two", ("cat/a", "dog/b", "dog/c"))):
+        for seed, name in enumerate(names):
+            save(f"{tree}/{name}.png", noise(4, 4, seed=seed))
+        cli(f"to-npy {tree} --labels folders -o {tree}.npy")
+    assert "their labels differ" in cli("diff one.npy two.npy").err
+    assert cli("diff one.npy two.npy --key labels --json", code=1).json["differing"] == 1
+    assert not cli("diff one.npy one.npy").err
+
+
+def test_equal_labels_that_stand_for_other_classes_are_noted(cli):
+    for tree in ("cat", "dog"):
+        save(f"{tree}s/{tree}/a.png", noise(4, 4))
+        cli(f"to-npy {tree}s --labels folders -o {tree}.npy")
+    assert "cat in A, and dog in B" in cli("diff cat.npy dog.npy").err
+
+
+def test_each_file_takes_its_own_flags(cli):
+    A.tofile("a.bin")
+    A.astype(np.float16).tofile("b.bin")
+    cli("diff a.bin[shape=3,3,24,32,dtype=float32] b.bin[dtype=float16] --atol 0.001")
+
+
+def test_pil_images_and_hugging_face_cells_are_images():
+    pixels = scene(32, 24)
+    for image in (Image.fromarray(pixels), {"bytes": encoded(pixels), "path": None}, {"path": save("a.png", pixels)}):
+        assert diff(image, A[:1]).equal
+        assert diff(image, Image.fromarray(pixels)).equal
+
+
+def test_torch_tensors_with_gradients_are_taken():
+    torch = pytest.importorskip("torch")
+    tensor = torch.tensor(A, requires_grad=True)
+    assert diff(tensor, A).equal
+    assert diff(tensor, tensor.bfloat16()).causes == ["precision"]
+
+
+def test_result_has_a_short_repr():
+    many = np.random.default_rng(0).random((500, 1, 4, 4))
+    assert (
+        repr(diff(many, 2 * many)) == f"Difference(equal=False, causes=['scale'], max_abs={many.max():.6g}, cosine=1)"
+    )
+
+
+def test_help_leaves_out_flags_with_no_effect_but_accepts_them(cli):
+    np.save("a.npy", A)
+    assert "--depth" not in cli("diff --help").out
+    cli("diff a.npy a.npy --depth 16 -j 2")

@@ -4,12 +4,15 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from support import SAMPLES, noise, save, to_tensor
+import tifffile
+from PIL import Image
+from support import SAMPLES, encoded, noise, save, scene, to_tensor
 
 from imgconv import inspect
 from imgconv.diagnose import moments
 
 BATCH = to_tensor(noise(8, 8, seed=seed) for seed in range(4))
+MEAN, STD = np.float32([[[0.485]], [[0.456]], [[0.406]]]), np.float32([[[0.229]], [[0.224]], [[0.225]]])
 
 
 @pytest.mark.parametrize("layout", ["nchw", "nhwc"])
@@ -67,12 +70,31 @@ def changed(where, value):
         (changed(3, BATCH[1]), "1 duplicate sample: 3 = 1"),
         (changed(np.s_[:, 1], 0), "1 dead channel, constant throughout: 1"),
         (BATCH / 255, "divided by 255 twice"),
+        ((BATCH / 255 - MEAN) / STD, "divided by 255 twice"),
+        ((BATCH * 255 - MEAN) / STD, "division by 255 forgotten"),
+        (
+            (BATCH[..., 1:] * 100 + BATCH[..., :-1] * 155).clip(30) / STD - (30 + MEAN) / STD,
+            "division by 255 forgotten",
+        ),
+        (changed((0, 0, 0, 0), np.nan), "1 NaN"),
     ],
 )
 def test_what_looks_wrong_is_pointed_out(array, said):
     (warning,) = inspect(array).arrays[0].warnings
     assert said in warning
-    assert inspect(BATCH).arrays[0].warnings == []
+
+
+@pytest.mark.parametrize(
+    "array",
+    [BATCH, BATCH * 255, (BATCH - MEAN) / STD, np.insert(BATCH, 3, 1, axis=1), BATCH[:1, :, :1, :1], np.float32(0)],
+)
+def test_ordinary_tensors_get_no_warning(array):
+    assert inspect(array, strict=True).failures == []
+
+
+def test_forgotten_division_is_seen_under_a_manifests_own_mean_and_std(cli, pets):
+    cli("to-npy pets --color gray --range 0:255 --mean 0.13 --std 0.31 -o x.npy")
+    assert "division by 255 forgotten" in cli("inspect x.npy").out
 
 
 def test_manifest_gives_the_recipe_and_class_counts(cli, pets):
@@ -130,3 +152,97 @@ def test_stats_are_ready_to_paste(cli):
     np.testing.assert_allclose(
         [np.load("x.npy").mean((0, 2, 3)), np.load("x.npy").std((0, 2, 3))], [[0] * 3, [1] * 3], atol=1e-4
     )
+
+
+@pytest.mark.parametrize(
+    ("channels", "photometric"), [(2, "minisblack"), (4, "minisblack"), (4, "rgb"), (13, "minisblack")]
+)
+def test_stats_cover_any_number_of_channels(cli, channels, photometric):
+    Path("in").mkdir()
+    images = np.stack(
+        [noise(9, 7, channels, seed, np.uint16) // np.arange(1, channels + 1, dtype="u2") for seed in range(2)]
+    )
+    extra = ["unspecified"] * (channels - (3 if photometric == "rgb" else 1))
+    for index, pixels in enumerate(images):
+        tifffile.imwrite(f"in/{index}.tif", pixels, photometric=photometric, planarconfig="contig", extrasamples=extra)
+    (found,) = cli("inspect in --stats --json").json["folders"]
+    np.testing.assert_allclose(
+        [found["mean"], found["std"]], [images.mean((0, 1, 2)) / 65535, images.std((0, 1, 2)) / 65535]
+    )
+    cli("to-npy in -o x.npy", *found["flags"])
+    np.testing.assert_allclose(np.load("x.npy").std((0, 2, 3)), [1] * channels, atol=1e-3)
+
+
+def test_stats_follow_color_and_say_what_they_leave_out(cli):
+    for seed in range(2):
+        save(f"in/{seed}.png", noise(5, 5, 4, seed))
+    tifffile.imwrite("in/bands.tif", noise(5, 5, 6), photometric="minisblack", planarconfig="contig")
+    result = cli("inspect in --stats --json")
+    assert len(result.json["folders"][0]["mean"]) == 3 and "leaves out 1 of 6" in result.err
+    assert len(cli("inspect in --stats --color rgba --json").json["folders"][0]["mean"]) == 4
+
+
+def test_stack_shows_its_axes_and_values(cli):
+    stack = np.arange(2 * 4 * 5 * 6 * 7, dtype=np.uint16).reshape(2, 4, 5, 6, 7) + 100
+    tifffile.imwrite("s.tif", stack, imagej=True, metadata={"axes": "TZCYX"})
+    shown = cli("inspect s.tif").out
+    assert "T=2 Z=4 C=5" in shown and "100 to 1779" in shown
+    np.testing.assert_allclose(inspect("s.tif", stats=True).folders[0].mean, stack.mean((0, 1, 3, 4)) / 65535)
+
+
+def test_strict_fails_on_a_warning_an_unreadable_image_or_a_duplicate(cli, pets):
+    assert not cli("inspect pets --strict -q").out
+    shutil.copy("pets/cat/1.png", "pets/dog/again.png")
+    assert "cat/1.png, dog/again.png" in cli("inspect pets --strict", code=1).err
+    Path("pets/dog/again.png").write_bytes(b"no image")
+    assert "dog/again.png is unreadable" in cli("inspect pets --strict", code=1).err
+    cli("inspect pets")
+    np.save("x.npy", BATCH * 0)
+    assert "all zeros" in cli("inspect x.npy --strict", code=1).err
+
+
+def test_scalars_and_vectors_need_no_picture_shape(cli):
+    np.save("one.npy", np.float32(2.5))
+    assert cli("inspect one.npy --values 0").out == "2.5\n"
+    np.arange(7, dtype=np.float32).tofile("x.bin")
+    (info,) = cli("inspect x.bin --dtype float32 --shape -1 --json").json["arrays"]
+    assert (info["shape"], info["layout"], info["mean"]) == ([7], None, 3)
+
+
+def test_bare_bytes_get_candidates_whose_flags_work(cli):
+    to_tensor([scene(61, 47)]).astype(">f4").tofile("x.bin")
+    first = cli("inspect x.bin --json").json["candidates"][0]
+    assert (first["dtype"], first["shape"][-3:], first["byte_order"]) == ("float32", [3, 47, 61], "big")
+    assert " ".join(first["flags"]) in cli("inspect x.bin").out
+    assert cli("inspect x.bin --json", *first["flags"]).json["arrays"][0]["max"] <= 1
+    cli("inspect x.bin --expect-finite", code=2)
+    cli("inspect x.bin --strict", code=1)
+
+
+def test_bare_bytes_that_are_no_picture_are_called_so(cli):
+    noise(40, 40).tofile("x.bin")
+    result = cli("inspect x.bin --json")
+    assert result.json["candidates"] == [] and "nothing in them looks like a picture" in result.err
+
+
+def test_keras_filters_are_measured_by_input_channel():
+    filters = np.random.default_rng(0).normal(size=(7, 7, 3, 64))
+    (info,) = inspect(filters, layout="hwio").arrays
+    assert [channel.mean for channel in info.channels] == pytest.approx(filters.mean((0, 1, 3)))
+
+
+def test_images_in_memory_are_surveyed():
+    pixels = noise(5, 4)
+    (found,) = inspect([Image.fromarray(pixels), {"bytes": encoded(pixels), "path": None}]).folders
+    assert (found.sizes, found.duplicates) == ({"5x4": 2}, [["image 0", "image 1"]])
+
+
+def test_result_has_a_short_repr(pets):
+    assert repr(inspect(BATCH)) == "Inspection(arrays=[ArrayInfo('array', float32 (4, 3, 8, 8), 0..1)])"
+    assert repr(inspect("pets")) == "Inspection(folders=[Survey('pets', 5 images)])"
+
+
+def test_help_leaves_out_flags_with_no_effect_but_accepts_them(cli):
+    np.save("x.npy", BATCH)
+    assert "--cmap" not in cli("inspect --help").out
+    cli("inspect x.npy --cmap magma")

@@ -16,7 +16,7 @@ from imgconv.diagnose.measures import roughness, standardised
 Pair = tuple[int, int]
 """A sample of A, and the sample of B that it is compared with."""
 
-MOST_SHIFT = 3
+_MOST_SHIFT = 3
 _POINTS = 1024
 _MOST_TRIED = 4
 _MOST_COLORS = 4
@@ -158,7 +158,7 @@ def _scored(a: Frames, b: Frames, pair: Pair, reading: Alignment) -> Iterator[tu
 def _best_shifts(one: Array, other: Array) -> list[tuple[float, tuple[int, int]]]:
     """The likeness with no shift, and with the best one. Each channel of A is scored by its likest in B."""
     height, width = one.shape[1:]
-    down, right = (MOST_SHIFT if side >= 4 * MOST_SHIFT else 0 for side in (height, width))
+    down, right = (_MOST_SHIFT if side >= 4 * _MOST_SHIFT else 0 for side in (height, width))
     inner = (height - 2 * down) * (width - 2 * right)
     points = np.arange(inner) if inner <= _POINTS else np.sort(np.random.default_rng(0).integers(inner, size=_POINTS))
     rows, columns = points // (width - 2 * right) + down, points % (width - 2 * right) + right

@@ -9,6 +9,7 @@ from numpy.polynomial import Polynomial
 
 from imgconv.core.page import Array
 from imgconv.diagnose.measures import rms, standardised
+from imgconv.transform.color import GRAY_WEIGHTS
 
 _POINTS = 3000
 _REACH = 3
@@ -103,7 +104,7 @@ def is_noise(around: Neighbourhoods) -> bool:
         return True
     gaps = (around.steps[1] - around.steps[0]).std(axis=(2, 3))[unclipped]
     details = around.steps[not around.b_is_sharper].std(axis=(2, 3))[unclipped]
-    return bool(np.sum(standardised(gaps) * standardised(details)) < 0.12)
+    return bool(np.sum(standardised(gaps) * standardised(details)) < 0.08)
 
 
 def is_denoising(around: Neighbourhoods) -> bool:
@@ -123,10 +124,13 @@ def is_tone_curve(around: Neighbourhoods) -> bool:
 
 def is_in_color(around: Neighbourhoods) -> bool:
     """A resize treats every channel alike. Compression spares brightness, and spends its error on colour."""
+    if len(around.gap) < 3:
+        return False
     busy = around.busy.any(axis=0)
     gap, detail = around.gap[:3, busy], around.steps[around.b_is_sharper][_NEAR].mean(axis=(2, 3))[:3, busy]
-    gap_color, detail_color = (rms(values - values.mean(axis=0)) for values in (gap, detail))
-    return gap_color > 2 * detail_color * rms(gap) / (rms(detail) or 1) + 0.5
+    gap_gray, detail_gray = GRAY_WEIGHTS @ gap, GRAY_WEIGHTS @ detail
+    beyond_rounding = rms(gap - gap_gray) - 0.5
+    return beyond_rounding * rms(detail_gray) > 2 * rms(detail - detail_gray) * rms(gap_gray)
 
 
 def is_jpeg(around: Neighbourhoods) -> bool:
@@ -164,7 +168,7 @@ EDITS = (
 
 def _jpeg_trace(planes: Array) -> float:
     """How many more of the fine cosine terms are zero on JPEG's grid of 8 x 8 blocks than beside it."""
-    gray = np.tensordot((0.299, 0.587, 0.114), planes, 1) if len(planes) == 3 else planes[0]
+    gray = np.tensordot(GRAY_WEIGHTS, planes, 1) if len(planes) == 3 else planes[0]
     cosines = np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) / 2
     rows, columns = ((side - 3) // 8 for side in gray.shape[1:])
     shares = []

@@ -28,6 +28,10 @@ class Pairing(NamedTuple):
     def spread(self, count: int) -> list[Pair]:
         return [self.pairs[int(at)] for at in np.unique(np.linspace(0, len(self.pairs) - 1, max(count, 1)).round())]
 
+    def liveliest(self) -> Pair:
+        """Of a few pairs, the one whose values vary most."""
+        return max(self.spread(8), key=lambda pair: np.nan_to_num(self.a.probe(pair[0]).astype(float)).std())
+
     def causes(self, alignment: Alignment, mismatch: Mismatch) -> list[Cause]:
         """Its own and the alignment's, with one `layout` at most."""
         causes = []

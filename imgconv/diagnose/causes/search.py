@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgconv.diagnose.causes.alignment import MOST_SHIFT, Alignment, likely_alignments
+from imgconv.diagnose.causes.alignment import Alignment, Pair, likely_alignments
 from imgconv.diagnose.causes.cause import Diagnosis, Explanation, Mismatch
 from imgconv.diagnose.causes.channels import faulty_channels
 from imgconv.diagnose.causes.excerpt import MOST_VALUES, Excerpt, pieces, tiles, without_gaps
@@ -48,8 +48,7 @@ def moved_or_changed(mismatch: Mismatch) -> Diagnosis | None:
     return Diagnosis(notes=notes)
 
 
-def _excerpt(pairing: Pairing, mismatch: Mismatch, alignment: Alignment) -> Excerpt:
-    pairs = pairing.spread(min(_MOST_FITTED, MOST_VALUES // 2 // pairing.a.sample_size))
+def _excerpt(pairing: Pairing, mismatch: Mismatch, alignment: Alignment, pairs: list[Pair]) -> Excerpt:
     cut = [tile for pair in pairs for tile in tiles(*alignment.overlap(pairing.a, pairing.b, pair))]
     one, other = (np.stack(side, axis=1) for side in zip(*cut, strict=True))
     dtypes = (mismatch.a.tensor.dtype, mismatch.b.tensor.dtype)
@@ -57,10 +56,11 @@ def _excerpt(pairing: Pairing, mismatch: Mismatch, alignment: Alignment) -> Exce
 
 
 def _attempts(pairing: Pairing, mismatch: Mismatch) -> Iterator[Attempt]:
-    a = pairing.a
-    liveliest = max(pairing.spread(_MOST_FITTED), key=lambda pair: np.nan_to_num(a.probe(pair[0]).astype(float)).std())
-    for alignment in likely_alignments(a, pairing.b, liveliest):
-        excerpt = _excerpt(pairing, mismatch, alignment)
+    liveliest = pairing.liveliest()
+    room = min(_MOST_FITTED, MOST_VALUES // 2 // pairing.a.sample_size)
+    pairs = pairing.spread(room) if room > 1 else [liveliest]
+    for alignment in likely_alignments(pairing.a, pairing.b, liveliest):
+        excerpt = _excerpt(pairing, mismatch, alignment, pairs)
         lines = fitted_lines(excerpt, *excerpt.flat)
         explanation = next(filter(None, (rule(excerpt, lines) for rule in VALUE_RULES)), None)
         yield Attempt(alignment, explanation, lines)
@@ -79,11 +79,10 @@ def _explanations(
     """Those that reproduce the excerpt, the simplest first. Then `resampling`, which is only a judgement."""
     explained = [(alignment, explanation) for alignment, explanation, _ in attempts if explanation]
     yield from sorted(explained, key=lambda entry: _rank(entry[0].cost + entry[1].cost, entry[1].error))[:2]
-    if nearest := _nearest(attempts):
-        # At the edge of the search, what looks like resampling may be the rest of a longer shift.
-        is_cut_short = MOST_SHIFT in map(abs, nearest.alignment.shift)
-        if not is_cut_short and (explanation := resampled(_excerpt(pairing, mismatch, nearest.alignment))):
-            yield nearest.alignment, explanation
+    nearest = _nearest(attempts)
+    # One sample is judged alone, since edits of several strengths would together pass for a resize.
+    if nearest and (explanation := resampled(_excerpt(pairing, mismatch, nearest.alignment, [pairing.liveliest()]))):
+        yield nearest.alignment, explanation
 
 
 def _nearest(attempts: list[Attempt]) -> Attempt | None:

@@ -63,9 +63,7 @@ class Search:
             # Plainer recipes come first, and rounding noise is no reason to prefer a later one.
             if tried and (best is None or tried.error < 0.9 * best.error - noise):
                 best = tried
-                for other in self._other_arithmetic(tried, 10 * noise):
-                    return other
-        return best
+        return best and next(self._other_arithmetic(best, 10 * noise), best)
 
     def _tried(self, recipe: Recipe, preset: str | None = None) -> Recovered | None:
         try:

@@ -1,0 +1,96 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import SHARED, needs_shared, save, scene
+
+RNG = np.random.default_rng(0)
+SHAPES = {"layer2": (1, 6, 6, 6), "layer9": (2, 8, 3, 5), "layer10": (1, 16, 2, 2), "logits": (4, 10)}
+LAYERS = {name: RNG.normal(size=shape).astype(np.float32) for name, shape in SHAPES.items()}
+BROKEN = LAYERS | {name: LAYERS[name] + RNG.normal(size=SHAPES[name]) for name in ("layer9", "layer10")}
+NHWC = {name: values.transpose(0, 2, 3, 1) if values.ndim == 4 else values for name, values in LAYERS.items()}
+
+
+def dump(folder, layers, bare=False):
+    Path(folder).mkdir()
+    for name, values in layers.items():
+        if bare:
+            values.tofile(f"{folder}/{name}.bin")
+        else:
+            np.save(f"{folder}/{name}.npy", values)
+
+
+@pytest.fixture(autouse=True)
+def reference(in_empty_folder):
+    dump("ref", LAYERS)
+    np.savez("ref.npz", **LAYERS)
+
+
+@pytest.mark.parametrize("reference_path", ["ref", "ref.npz"])
+def test_first_layer_to_diverge_is_named_in_natural_order(cli, reference_path):
+    np.savez("broken.npz", **BROKEN)
+    found = cli(f"diff {reference_path} broken.npz --json -o out.png", code=1).json
+    assert [(layer["name"], layer["equal"]) for layer in found["layers"]] == list(
+        zip(SHAPES, [True, False, False, True], strict=True)
+    )
+    a, b = LAYERS["layer9"].ravel(), BROKEN["layer9"].ravel()
+    assert found["layers"][1]["cosine"] == found["cosine"] == pytest.approx(a @ b / np.sqrt((a @ a) * (b @ b)))
+    assert found["layers"][1]["max_abs"] == pytest.approx(np.abs(a - b).max())
+    assert (found["first_different"], found["top1_agreement"]) == ("layer9", 1)
+    assert "the first is layer9" in cli(f"diff {reference_path} broken.npz", code=1).out
+
+
+@pytest.mark.parametrize("bare", [False, True])
+@pytest.mark.parametrize(
+    ("sides", "said"), [("ref other", "A's NCHW with B's NHWC"), ("other ref", "A's NHWC with B's NCHW")]
+)
+def test_nhwc_is_matched_before_the_tolerance_applies(cli, bare, sides, said):
+    dump("other", {name: values + np.float32(0.001) for name, values in NHWC.items()}, bare)
+    assert f"{said} in 3 layers" in cli(f"diff {sides} --atol 0.002").err
+    cli(f"diff {sides} --atol 0.0005", code=1)
+
+
+def test_files_with_a_main_array_must_agree_as_they_are_stored(cli):
+    np.savez("a.npz", images=LAYERS["layer9"], labels=[0, 1])
+    np.savez("b.npz", images=NHWC["layer9"], labels=[0, 1])
+    found = cli("diff a.npz b.npz --json", code=1).json
+    assert (found["causes"], found["first_different"]) == (["layout"], "images")
+
+
+def test_array_on_one_side_is_a_note_and_none_in_common_is_trouble(cli):
+    dump("more", LAYERS | {"extra": np.ones(3)})
+    assert "only B has the array 'extra'" in cli("diff ref more").err
+    dump("strangers", {"extra": np.ones(3)})
+    assert "no array has the same name" in cli("diff ref strangers", code=2).err
+    assert "Name one file" in cli("diff ref ref/logits.npy", code=2).err
+
+
+def test_layer_of_another_size_differs_and_the_rest_are_still_compared(cli):
+    dump("cut", LAYERS | {"layer9": LAYERS["layer9"][:1]}, bare=True)
+    layers = cli("diff ref cut --json", code=1).json["layers"]
+    assert [layer["cosine"] for layer in layers] == [1, None, 1, 1]
+    assert "differs in shape" in cli("diff ref cut", code=1).out
+
+
+def test_fault_after_rounding_is_pointed_to(cli):
+    dump("half", {name: values.astype(np.float16) for name, values in BROKEN.items()})
+    assert "the first under that is layer9" in cli("diff ref half", code=1).err
+    assert cli("diff ref half --min-cosine 0.999 --json", code=1).json["first_different"] == "layer9"
+
+
+def test_image_folders_are_paired_without_their_extensions(cli):
+    for name, seed in (("a/x.png", 0), ("a/y.png", 1), ("b/x.bmp", 0), ("b/y.bmp", 2)):
+        save(name, scene(12, 9, seed))
+    assert cli("diff a b --json", code=1).json["first_different"] == "y"
+
+
+@needs_shared
+def test_real_resnet_dumps(cli):
+    def against(name, *flags, code):
+        return cli("diff --json", *(SHARED / "dumps/layers" / side for side in ("ref", name)), *flags, code=code).json
+
+    broken = against("broken", code=1)
+    assert broken["first_different"] == "04_layer2.0.conv1" and broken["causes"] == []
+    assert [broken["layers"][at]["cosine"] for at in (4, -1)] == pytest.approx([0.66, 0.92], abs=0.005)
+    assert against("half", "--min-cosine", "0.999", code=0)["first_different"] is None
+    against("nhwc_bin", code=0)

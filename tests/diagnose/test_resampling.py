@@ -1,0 +1,95 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image, ImageFilter
+from support import encoded, scene, script, to_tensor
+
+from imgconv import diff
+from imgconv.diagnose.causes import edits, resampling
+
+cv2 = pytest.importorskip("cv2")
+
+PHOTO = Image.fromarray(scene(400, 300))
+
+
+def resized(method=Image.BILINEAR, photo=PHOTO):
+    return np.asarray(photo.resize((96, 96), method))
+
+
+SMALL = resized()
+HALF, TINY = (np.asarray(PHOTO.resize((side, side), Image.BILINEAR)) for side in (48, 32))
+
+
+def causes(a, b):
+    return diff(to_tensor([a]), to_tensor([np.clip(np.rint(b), 0, 255)])).causes
+
+
+def with_half_the_color(pixels):
+    """As after a camera's YUV 4:2:0."""
+    gray, *colors = cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb))
+    halved = [plane[::2, ::2].repeat(2, axis=0).repeat(2, axis=1) for plane in colors]
+    return cv2.cvtColor(cv2.merge([gray, *halved]), cv2.COLOR_YCrCb2RGB)
+
+
+def gray_noise(spread):
+    return np.random.default_rng(0).normal(0, spread, (96, 96, 1))
+
+
+@pytest.mark.parametrize(
+    "other",
+    [resized(Image.NEAREST), resized(Image.LANCZOS), resized(Image.BOX), cv2.resize(np.asarray(PHOTO), (96, 96))],
+)
+def test_another_filter_is_resampling(other):
+    assert causes(SMALL, other) == ["resampling"]
+    assert causes(SMALL, other[..., ::-1]) == ["channel-order", "resampling"]
+
+
+def test_another_pass_order_is_resampling():
+    one, other = (resized(photo=PHOTO.resize(between, Image.BILINEAR)) for between in ((96, 300), (400, 96)))
+    assert "pass order or rounding" in diff(to_tensor([one]), to_tensor([other])).explanations[0]
+
+
+EDITED = {
+    edits.is_local: (SMALL, np.concatenate([resized(Image.NEAREST)[:40], SMALL[40:]])),
+    edits.is_noise: (SMALL, SMALL + gray_noise(8)),
+    edits.is_denoising: (HALF, HALF - np.clip(HALF - cv2.GaussianBlur(HALF * 1.0, (0, 0), 2), -4, 4)),
+    edits.is_tone_curve: (TINY, 255 * (TINY / 255) ** 0.8),
+    edits.is_in_color: (SMALL, with_half_the_color(SMALL)),
+    edits.is_jpeg: (SMALL, np.asarray(Image.open(io.BytesIO(encoded(SMALL, "jpeg", quality=75, subsampling=0))))),
+    edits.is_convolution: (SMALL, cv2.GaussianBlur(SMALL, (0, 0), 0.4)),
+    edits.is_wide_convolution: (TINY, np.asarray(Image.fromarray(TINY).filter(ImageFilter.GaussianBlur(2)))),
+    edits.is_adaptive_filter: (SMALL, cv2.medianBlur(SMALL, 3)),
+}
+
+
+@pytest.mark.parametrize("rule", edits.EDITS)
+def test_each_rule_alone_keeps_an_edit_from_passing_for_resampling(rule, monkeypatch):
+    assert causes(*EDITED[rule]) == []
+    monkeypatch.setattr(resampling, "EDITS", [other for other in edits.EDITS if other is not rule])
+    assert "resampling" in causes(*EDITED[rule])
+
+
+def test_edits_of_two_strengths_are_not_resampling():
+    blurred = [cv2.GaussianBlur(SMALL, (0, 0), spread) for spread in (0.4, 0.9)]
+    assert diff(to_tensor([SMALL, SMALL]), to_tensor(blurred)).causes == []
+
+
+def test_faint_filter_is_no_other_pass_order():
+    assert causes(SMALL, SMALL + 0.06 * (cv2.blur(SMALL, (3, 3)) - SMALL.astype(float))) == []
+
+
+def test_feature_maps_are_never_resampling():
+    one, other = (np.tile(to_tensor([resized(method)]), (1, 3, 1, 1)) for method in (Image.BILINEAR, Image.BOX))
+    assert diff(one, other).causes == []
+
+
+def test_resampling_must_hold_in_the_other_samples():
+    dim = SMALL // 2
+    assert diff(to_tensor([SMALL, dim]), to_tensor([resized(Image.BOX), dim[::-1]])).causes == []
+
+
+def test_benchmark_names_its_planted_mistakes():
+    photos = [Image.fromarray(scene(400, 300, seed)) for seed in range(6)]
+    right, total = script("benchmarks/causes.py").score(photos, {}, rounds=1)
+    assert len(total) == 19 and right == total
