@@ -1,7 +1,7 @@
 """What a survey learns from one image."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
@@ -16,10 +16,8 @@ from imgconv.core.layouts import ImageShape
 from imgconv.core.page import Page
 from imgconv.diagnose.moments import Moments, measure
 from imgconv.recipe import Recipe
+from imgconv.sources.source import Source
 from imgconv.transform.color import arrange, reduce
-
-Opener = tuple[str, Callable[[], ImageFile]]
-"""An image's name, and how to open it."""
 
 _MODES = {(1, False): "gray", (2, True): "gray+alpha", (3, False): "RGB", (4, True): "RGBA"}
 
@@ -34,14 +32,13 @@ class Facts(NamedTuple):
     moments: tuple[Recipe, Moments] | None
 
 
-def look_at(image: Opener, stats: bool, color: str | None) -> tuple[str, Facts | str]:
+def look_at(source: Source, stats: bool, color: str | None) -> tuple[str, Facts | str]:
     """An image's name and its facts, or why it cannot be read."""
-    name, opened = image
     try:
-        with closing(opened()) as file:
-            return name, _facts(file, stats, color)
+        with closing(source.open()) as file:
+            return source.name, _facts(file, stats, color)
     except ImageError as error:
-        return name, str(error)
+        return source.name, str(error)
 
 
 def _facts(file: ImageFile, stats: bool, color: str | None) -> Facts:

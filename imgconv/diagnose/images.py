@@ -10,26 +10,18 @@ from typing import Any
 import numpy as np
 
 from imgconv.codecs.base import ImageFile, Wanted
-from imgconv.codecs.images import open_image
 from imgconv.codecs.pages import read_page
 from imgconv.containers.tensor import Tensor
 from imgconv.core.errors import ImageError, ImgconvError, listed
 from imgconv.core.page import Page
 from imgconv.sources.find import find_sources
+from imgconv.sources.objects import source_of
 from imgconv.view.reading import is_path
 
 
 def is_in_memory_image(source: Any) -> bool:
     is_cell = isinstance(source, Mapping) and bool(source.keys() & {"bytes", "path"})
     return is_cell or type(source).__module__.startswith("PIL.")
-
-
-def open_given(image: Any) -> ImageFile:
-    from imgconv.codecs.pillow import OpenImage
-
-    if isinstance(image, Mapping):
-        return open_image(image.get("bytes") or os.fspath(image.get("path") or ""))
-    return open_image(os.fspath(image)) if is_path(image) else OpenImage(image)
 
 
 def image_files(folder: str) -> list[Path]:
@@ -41,7 +33,7 @@ def _opened(image: Any) -> Iterator[tuple[ImageFile, str]]:
     """With its name for messages."""
     name = os.fspath(image) if is_path(image) else "the image"
     try:
-        with closing(open_given(image)) as file:
+        with closing(source_of(image, name).open()) as file:
             yield file, name
     except ImageError as error:
         raise ImgconvError(f"{name}: {error}") from error

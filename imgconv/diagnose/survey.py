@@ -11,14 +11,15 @@ import numpy as np
 from imgconv.core import remote
 from imgconv.core.errors import counted, listed
 from imgconv.core.threads import ordered_map
-from imgconv.diagnose.image_facts import Facts, Opener, look_at
-from imgconv.diagnose.images import open_given
+from imgconv.diagnose.image_facts import Facts, look_at
 from imgconv.diagnose.moments import Moments
 from imgconv.recipe import Recipe
 from imgconv.sources.fetcher import Fetcher
 from imgconv.sources.find import find_sources
 from imgconv.sources.listing import Listing, NeedsListing
+from imgconv.sources.objects import source_of
 from imgconv.sources.options import SourceOptions
+from imgconv.sources.source import Source
 
 
 @dataclass(repr=False)
@@ -81,23 +82,22 @@ class Surveyor(NamedTuple):
 
     def of_images(self, images: list[Any], notes: list[str]) -> Survey:
         """Of images in memory."""
-        openers = ((f"image {index}", partial(open_given, image)) for index, image in enumerate(images))
-        return self._filled(Survey("the images"), openers, len(images), notes)
+        sources = (source_of(image, f"image {index}") for index, image in enumerate(images))
+        return self._filled(Survey("the images"), sources, len(images), notes)
 
     def _of_listing(self, listing: Listing, paths: list[str], notes: list[str]) -> Survey:
         survey = Survey(", ".join(map(remote.shown, paths)), classes=dict.fromkeys(listing.subfolders(), 0))
         with Fetcher(listing if listing.complete else ()) as fetcher:
-            openers = ((source.name, source.open) for source in fetcher.attach(listing))
-            self._filled(survey, openers, len(listing.entries) if listing.complete else None, notes)
+            self._filled(survey, fetcher.attach(listing), len(listing.entries) if listing.complete else None, notes)
         if not survey.count and not survey.unreadable:
             raise listing.nothing_found(paths)
         survey.ignored = dict(listing.ignored)
         notes += listing.remarks
         return survey
 
-    def _filled(self, survey: Survey, openers: Iterable[Opener], total: int | None, notes: list[str]) -> Survey:
+    def _filled(self, survey: Survey, sources: Iterable[Source], total: int | None, notes: list[str]) -> Survey:
         tally = _Tally(survey)
-        for name, facts in ordered_map(partial(look_at, stats=self.stats, color=self.color), openers, self.workers):
+        for name, facts in ordered_map(partial(look_at, stats=self.stats, color=self.color), sources, self.workers):
             tally.add(name, facts)
             if self.progress:
                 self.progress(1, total)

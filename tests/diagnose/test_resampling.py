@@ -18,6 +18,7 @@ def resized(method=Image.BILINEAR, photo=PHOTO):
 
 
 SMALL = resized()
+GRAY = np.asarray(Image.fromarray(SMALL).convert("L").convert("RGB"))
 HALF, TINY = (np.asarray(PHOTO.resize((side, side), Image.BILINEAR)) for side in (48, 32))
 
 
@@ -56,7 +57,7 @@ EDITED = {
     edits.is_denoising: (HALF, HALF - np.clip(HALF - cv2.GaussianBlur(HALF * 1.0, (0, 0), 2), -4, 4)),
     edits.is_tone_curve: (TINY, 255 * (TINY / 255) ** 0.8),
     edits.is_in_color: (SMALL, with_half_the_color(SMALL)),
-    edits.is_jpeg: (SMALL, np.asarray(Image.open(io.BytesIO(encoded(SMALL, "jpeg", quality=75, subsampling=0))))),
+    edits.is_jpeg: (GRAY, np.asarray(Image.open(io.BytesIO(encoded(GRAY, "jpeg", quality=75))))),
     edits.is_convolution: (SMALL, cv2.GaussianBlur(SMALL, (0, 0), 0.4)),
     edits.is_wide_convolution: (TINY, np.asarray(Image.fromarray(TINY).filter(ImageFilter.GaussianBlur(2)))),
     edits.is_adaptive_filter: (SMALL, cv2.medianBlur(SMALL, 3)),
