@@ -24,6 +24,7 @@ C
 # Wine 8's own C runtime lacks functions that NumPy calls, so it has to load conda's.
 export WINEPREFIX=$home/wine WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n;mscoree=;mshtml="
 export WINEPATH=Z:$home/python/Library/bin PYTHONPATH=Z:$PWD PYTHONPYCACHEPREFIX=Z:$home/bytecode
+unset IMGCONV_WEED # a Linux program, which Windows' Python cannot start and stop
 [ -d "$WINEPREFIX" ] || WINEDLLOVERRIDES="mscoree=;mshtml=" wine winecfg -v win10
 
 # Wine gives Python no valid handle for a stream that is a plain file, so all three are pipes.
