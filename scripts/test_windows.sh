@@ -12,6 +12,8 @@ rm -rf "$home/python/lib" "$home/python/DLLs/_wmi.pyd"
 install_wheels x86_64-pc-windows-msvc "$home/python/Lib/site-packages"
 # Dask waits for Windows' clock to stand still between two readings, and Wine's never does. Its tests are skipped.
 rm -rf "$home"/python/Lib/site-packages/distributed*
+# Wine 8 aborts in CopyFile2, which shutil calls only if it is there.
+echo 'import _winapi; vars(_winapi).pop("CopyFile2", None)' > "$home/python/Lib/site-packages/wine.pth"
 build_kernel x86_64-w64-mingw32-gcc imgconv/transform/_kernel.pyd -I "$home/python/include" "$home/python/python3.dll"
 
 # Wheels built with Rust, such as safetensors, take their random numbers from a library that Wine 8 lacks.
