@@ -78,7 +78,8 @@ def class_entry(kind, methods=()):
     if kind is imgconv.Recipe:
         members = {name: flag.help for name, flag in FLAGS.items()} | {"bounds": members["bounds"]}
     elif dataclasses.is_dataclass(kind):
-        body = ast.parse(inspect.getsource(kind)).body[0].body
+        bases = filter(dataclasses.is_dataclass, reversed(kind.__mro__))
+        body = [node for base in bases for node in ast.parse(inspect.getsource(base)).body[0].body]
         docstrings = {
             field.target.id: after.value.value
             for field, after in pairwise(body)
