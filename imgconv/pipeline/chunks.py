@@ -1,7 +1,8 @@
 """What a worker does: it converts a run of items, until their samples fill a chunk."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import Protocol
 
@@ -22,7 +23,7 @@ class Sampler(Protocol):
 
     is_portable: bool
 
-    def samples(self, item: Item, losses: dict[str, int], admit: Admit = ...) -> Iterator[Sample]: ...
+    def samples(self, item: Item, losses: dict[str, int], admit: Admit = ...) -> Iterable[Sample]: ...
 
 
 @dataclass
@@ -63,11 +64,17 @@ class Worker:
 
         for position, item in enumerate(items):
             losses: dict[str, int] = {}
-            made = self._samples(item, position, chunk, losses, admit_more)
             try:
-                own, rest = (list(made), None) if self.one_sample_each else self._first(made)
+                if self.digester and not item.rows:
+                    note = partial(chunk.digests.__setitem__, position)
+                    made: Iterable[Sample] = self._watched(self.digester, item, losses, admit_more, note)
+                else:
+                    made = self._samples(item, losses, admit_more)
+                own, rest = (list(made), None) if self.one_sample_each else self._first(iter(made))
             except Refused:
                 break
+            except MemoryError:
+                raise ImgconvError(f"there is not enough memory to convert {item.source.path}.") from None
             except ImageError as error:
                 chunk.failures[position] = str(error)
                 own, rest, losses = [], None, {}
@@ -87,21 +94,22 @@ class Worker:
         chunk.batches = stacked(samples, positions)
         return chunk
 
-    def _samples(
-        self, item: Item, position: int, chunk: Chunk, losses: dict[str, int], admit: Admit
+    def _watched(
+        self, digester: Digester, item: Item, losses: dict[str, int], admit: Admit, note: Callable[[str], None]
     ) -> Iterator[Sample]:
-        watch = self.digester and not item.rows and self.digester.watch(item, admit)
+        """The item's samples. Once they have run out or failed, `note` is told the digest of what was read."""
+        watch = digester.watch(item, admit)
         try:
-            if item.problem:
-                raise ImageError(item.problem)
-            yield from self.sampler.samples(watch.item if watch else item, losses, admit)
-        except MemoryError:
-            raise ImgconvError(f"there is not enough memory to convert {item.source.path}.") from None
+            yield from self._samples(watch.item, losses, admit)
         except ImageError:
-            chunk.digests.update({position: watch.digest(failed=True)} if watch else {})
+            note(watch.digest(failed=True))
             raise
-        if watch:
-            chunk.digests[position] = watch.digest()
+        note(watch.digest())
+
+    def _samples(self, item: Item, losses: dict[str, int], admit: Admit) -> Iterable[Sample]:
+        if item.problem:
+            raise ImageError(item.problem)
+        return self.sampler.samples(item, losses, admit)
 
     def _first(self, samples: Iterator[Sample]) -> tuple[list[Sample], Iterator[Sample] | None]:
         """All of an item's samples or, if they are too many to hold, none and a way to go through them."""

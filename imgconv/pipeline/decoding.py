@@ -46,29 +46,31 @@ class Decoder:
         self._crops = recipe.fit in ("crop", "cover")
         self._output_pixels = recipe.fixed_size[0] * recipe.fixed_size[1] if recipe.fixed_size else 0
 
-    def samples(self, item: Item, losses: dict[str, int], admit: Admit = admit_all) -> Iterator[Sample]:
+    def samples(self, item: Item, losses: dict[str, int], admit: Admit = admit_all) -> Iterable[Sample]:
         file = item.source.open(admit)
-        try:
-            if self._is_plain and file.pages == 1:  # most files: keep their way short
-                self._admit(admit, file, file.width * file.height)
-                page = read_page(file, 0, self._wanted(file) if self._crops else self.wanted, losses)
-                image, origin = self.transform.sample((page,), losses, self.hook)
-                yield Sample({IMAGES: image}, Key(origin, 0, self._orientation(file), file.file_bytes))
-                return
-            with ExitStack() as stack:
-                loaded = [
-                    (field, stack.enter_context(field.load(item.annotations[place], self.transform)))
-                    for place, field in self.followers.items()
-                ]
-                sample_of = partial(self._sample, file, loaded)
-                if self.recipe.patch:
-                    cutter = stack.enter_context(closing(Cutter(file, item.source.open, self.wanted)))
-                    yield from patches.samples(cutter, self.transform, sample_of, losses, admit, self.jobs)
-                else:
-                    for group in page_groups(file, self.recipe, losses):
-                        yield sample_of(group, *self._pages(file, group, losses, admit), None, losses)
+        if not self._is_plain or file.pages > 1:
+            return self._each_sample(item, file, losses, admit)
+        try:  # most files: for a tiny one, the longer way would cost as much as decoding
+            self._admit(admit, file, file.width * file.height)
+            page = read_page(file, 0, self._wanted(file) if self._crops else self.wanted, losses)
+            image, origin = self.transform.sample((page,), losses, self.hook)
+            return [Sample({IMAGES: image}, Key(origin, 0, self._orientation(file), file.file_bytes))]
         finally:
             file.close()
+
+    def _each_sample(self, item: Item, file: ImageFile, losses: dict[str, int], admit: Admit) -> Iterator[Sample]:
+        with closing(file), ExitStack() as stack:
+            loaded = [
+                (field, stack.enter_context(field.load(item.annotations[place], self.transform)))
+                for place, field in self.followers.items()
+            ]
+            sample_of = partial(self._sample, file, loaded)
+            if self.recipe.patch:
+                cutter = stack.enter_context(closing(Cutter(file, item.source.open, self.wanted)))
+                yield from patches.samples(cutter, self.transform, sample_of, losses, admit, self.jobs)
+            else:
+                for group in page_groups(file, self.recipe, losses):
+                    yield sample_of(group, *self._pages(file, group, losses, admit), None, losses)
 
     def _pages(
         self, file: ImageFile, group: Group, losses: dict[str, int], admit: Admit

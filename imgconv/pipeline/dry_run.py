@@ -1,6 +1,5 @@
 """`--dry-run`: one file of each kind is decoded, and the others' shapes are taken from their headers."""
 
-from collections.abc import Iterator
 from contextlib import closing
 
 from imgconv.codecs.pages import check_size
@@ -15,7 +14,7 @@ class HeaderReader:
         self.decoder = decoder
         self._by_kind: dict[object, list[Sample]] = {}
 
-    def samples(self, item: Item, losses: dict[str, int], admit: Admit = admit_all) -> Iterator[Sample]:
+    def samples(self, item: Item, losses: dict[str, int], admit: Admit = admit_all) -> list[Sample]:
         kind = self._kind(item, admit)
         blanks = self._by_kind.get(kind)
         if blanks is None:
@@ -25,7 +24,7 @@ class HeaderReader:
             ]
             if kind:
                 self._by_kind[kind] = blanks
-        return iter(blanks)
+        return blanks
 
     def _kind(self, item: Item, admit: Admit) -> object:
         """What decides the shapes of a file's samples, or None where its header does not."""

@@ -1,6 +1,6 @@
 """`--incremental`: what the cache remembers of an output, and taking samples back out of that output."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -104,5 +104,5 @@ class Reuser:
     def __init__(self, previous: Previous, decoder: Decoder) -> None:
         self.previous, self.decoder = previous, decoder
 
-    def samples(self, item: Item, losses: dict[str, int], admit: Admit = admit_all) -> Iterator[Sample]:
+    def samples(self, item: Item, losses: dict[str, int], admit: Admit = admit_all) -> Iterable[Sample]:
         return self.previous.samples(item.rows, losses) if item.rows else self.decoder.samples(item, losses, admit)

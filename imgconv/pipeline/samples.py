@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ IMAGES = "images"
 FULL_CHUNK = 1 << 24
 """The bytes of samples after which a worker hands them over."""
 _WORTH_STACKING = 1 << 16
+_BYTES, _FORM = attrgetter("nbytes"), attrgetter("shape", "dtype")
 
 
 class Item(NamedTuple):
@@ -47,7 +49,7 @@ class Sample(NamedTuple):
 
     @property
     def bytes(self) -> int:
-        return sum([array.nbytes for array in self.arrays.values()])
+        return sum(map(_BYTES, self.arrays.values()))
 
 
 class Batch(NamedTuple):
@@ -70,7 +72,7 @@ def stacked(samples: list[Sample], positions: list[int]) -> list[Batch]:
         arrays, key = samples[index]
         if arrays[IMAGES].nbytes > _WORTH_STACKING:
             return index
-        return key.origin.image, key.origin.white, [(array.shape, array.dtype) for array in arrays.values()]
+        return key.origin.image, key.origin.white, *map(_FORM, arrays.values())
 
     batches = []
     for _, group in groupby(range(len(samples)), kind):
