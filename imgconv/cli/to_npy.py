@@ -120,7 +120,7 @@ def _summarise(report: "Report", recipe: Recipe) -> None:
         what += f", {byte_size(report.bytes)}"
     console.done(lead, f"{'stdout' if report.output == '-' else report.output}: {what}")
     for name, part in (report.splits or {}).items():
-        classes = f": {_counts(part['class_counts'])}" if part["class_counts"] else ""
+        classes = f": {_counts(part['class_counts'])}" if any((part["class_counts"] or {}).values()) else ""
         console.done(f"  {name}", f"{part['count']:,} in {part['output']}{classes}")
     notes = []
     if report.reused and not report.up_to_date:

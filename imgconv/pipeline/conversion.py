@@ -123,7 +123,8 @@ class Conversion:
         notes = [*whole.notes, *whole.losses.sentences(sentences), *plan.listing.notes(), *self.build.notes]
         notes += [note for field in plan.fields for note in field.notes()]
         for name, outcome in outcomes.items():
-            if empty := [label for label, count in (outcome.class_counts or {}).items() if not count]:
+            counts = outcome.class_counts or {}
+            if any(counts.values()) and (empty := [label for label, count in counts.items() if not count]):
                 where = f" of {name}" if name else ""
                 notes.append(f"no image{where} in {counted(len(empty), 'class', 'classes')}: {listed(empty)}")
         splits = {
