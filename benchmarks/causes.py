@@ -96,6 +96,15 @@ def wiener(pixels, noise):
     return in_bytes(mean + (1 - noise**2 / variance) * (values - mean))
 
 
+def guided(pixels, edge):
+    """He, Sun and Tang's filter, with the picture as its own guide."""
+    values = pixels.astype(float)
+    mean = cv2.blur(values, (5, 5))
+    variance = cv2.blur(values**2, (5, 5)) - mean**2
+    gain = variance / (variance + edge**2)
+    return in_bytes(cv2.blur(gain, (5, 5)) * values + cv2.blur(mean * (1 - gain), (5, 5)))
+
+
 def vignetted(pixels):
     across = np.linspace(-1, 1, len(pixels)) ** 2
     return in_bytes(pixels * (1 - 0.1 * (across[:, None] + across))[..., None])
@@ -121,8 +130,6 @@ TUNING_EDITS = {
     "grey": lambda x, rng: x.mean(axis=2, keepdims=True).repeat(3, axis=2),
     "blend": lambda x, rng: 0.8 * x + 0.2 * x[::-1],
     "dead channel": lambda x, rng: x * (1, 0, 1),
-}
-HELD_OUT_EDITS = {
     "median of 5": lambda x, rng: cv2.medianBlur(x, 5),
     "box blur": lambda x, rng: filtered(x, ImageFilter.BoxBlur(pick(rng, 0.2, 0.5, 1))),
     "motion blur": lambda x, rng: cv2.blur(x, pick(rng, (3, 1), (1, 3), (5, 1))),
@@ -145,6 +152,28 @@ HELD_OUT_EDITS = {
     "equalise": lambda x, rng: ImageOps.equalize(Image.fromarray(x)),
     "local contrast": lambda x, rng: cv2.merge([cv2.createCLAHE(1.5).apply(plane) for plane in cv2.split(x)]),
     "vignette": lambda x, rng: vignetted(x),
+}
+HELD_OUT_EDITS = {
+    "dilation": lambda x, rng: pick(rng, cv2.dilate, cv2.erode)(x, np.ones(pick(rng, (2, 2), (3, 3)))),
+    "rank": lambda x, rng: filtered(x, ImageFilter.RankFilter(3, pick(rng, 3, 5))),
+    "median across": lambda x, rng: np.median([np.roll(x, step, 1) for step in (-1, 0, 1)], axis=0),
+    "half a median": lambda x, rng: cv2.addWeighted(x, 0.5, cv2.medianBlur(x, 3), 0.5, 0),
+    "stack blur": lambda x, rng: cv2.stackBlur(x, pick(rng, (3, 3), (5, 5))),
+    "diagonal blur": lambda x, rng: cv2.filter2D(x, -1, np.eye(3) / 3),
+    "laplacian": lambda x, rng: in_bytes(x - pick(rng, 0.15, 0.5) * cv2.Laplacian(x, cv2.CV_32F)),
+    "blur, then noise": lambda x, rng: in_bytes(cv2.GaussianBlur(x, (0, 0), 0.7) + rng.normal(0, 2, x.shape)),
+    "sharpen, then jpeg": lambda x, rng: compressed(np.asarray(filtered(x, ImageFilter.SHARPEN)), "jpeg", quality=90),
+    "detail enhance": lambda x, rng: cv2.detailEnhance(x, sigma_s=pick(rng, 3, 10), sigma_r=0.05),
+    "guided": lambda x, rng: guided(x, pick(rng, 5, 20)),
+    "colour denoising": lambda x, rng: cv2.fastNlMeansDenoisingColored(x, None, 5, 5, 5, 9),
+    "shear": lambda x, rng: warped(x, np.linspace(-0.5, 0.5, len(x))[:, None], 0),
+    "jitter": lambda x, rng: warped(x, *rng.normal(0, 0.3, (2, *x.shape[:2]))),
+    "avif": lambda x, rng: compressed(x, "avif", quality=pick(rng, 50, 80), speed=10),
+    "yuv 4:2:0": lambda x, rng: cv2.cvtColor(cv2.cvtColor(x, cv2.COLOR_RGB2YUV_I420), cv2.COLOR_YUV2RGB_I420),
+    "dither": lambda x, rng: Image.fromarray(x).convert("P").convert("RGB"),
+    "shot noise": lambda x, rng: in_bytes(rng.poisson(x * 4.0) / 4),
+    "hue": lambda x, rng: cv2.cvtColor(cv2.add(cv2.cvtColor(x, cv2.COLOR_RGB2HSV), (2, 0, 0, 0)), cv2.COLOR_HSV2RGB),
+    "solarise": lambda x, rng: ImageOps.solarize(Image.fromarray(x), 200),
 }
 
 

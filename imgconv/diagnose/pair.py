@@ -65,6 +65,7 @@ def have_one_shape(a: Tensor, b: Tensor) -> bool:
     return [length for length in a.shape if length != 1] == [length for length in b.shape if length != 1]
 
 
+@np.errstate(all="ignore")
 def compare_pair(a: Frames, b: Frames, tolerance: Tolerance, normalisation: Normalisation | None = None) -> Comparison:
     one, other = a.tensor, b.tensor
     difference = Difference(False, total=one.size, shapes=[one.shape, other.shape])
@@ -116,6 +117,7 @@ def _size_note(a: Frames, b: Frames) -> str:
     return f"A is {a.image.width}x{a.image.height} and B is {b.image.width}x{b.image.height}"
 
 
+@np.errstate(all="ignore")
 def top1_agreement(a: Tensor, b: Tensor) -> float | None:
     """None unless they seem to be class scores: rows of floats, in which neighbours are unlike."""
     lengths = [length for length in a.shape if length != 1]

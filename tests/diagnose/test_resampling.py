@@ -55,12 +55,13 @@ EDITED = {
     edits.is_local: (SMALL, np.concatenate([resized(Image.NEAREST)[:40], SMALL[40:]])),
     edits.is_noise: (SMALL, SMALL + gray_noise(8)),
     edits.is_denoising: (HALF, HALF - np.clip(HALF - cv2.GaussianBlur(HALF * 1.0, (0, 0), 2), -4, 4)),
-    edits.is_tone_curve: (TINY, 255 * (TINY / 255) ** 0.8),
+    edits.is_tone_curve: (TINY, 128 * (TINY / 255) ** 0.8),
     edits.is_in_color: (SMALL, with_half_the_color(SMALL)),
     edits.is_jpeg: (GRAY, np.asarray(Image.open(io.BytesIO(encoded(GRAY, "jpeg", quality=75))))),
     edits.is_convolution: (SMALL, cv2.GaussianBlur(SMALL, (0, 0), 0.4)),
     edits.is_wide_convolution: (TINY, np.asarray(Image.fromarray(TINY).filter(ImageFilter.GaussianBlur(2)))),
     edits.is_adaptive_filter: (SMALL, cv2.medianBlur(SMALL, 3)),
+    edits.is_warp: (SMALL, np.asarray(Image.fromarray(SMALL).rotate(0.7, Image.BILINEAR))),
 }
 
 
@@ -74,6 +75,11 @@ def test_each_rule_alone_keeps_an_edit_from_passing_for_resampling(rule, monkeyp
 def test_edits_of_two_strengths_are_not_resampling():
     blurred = [cv2.GaussianBlur(SMALL, (0, 0), spread) for spread in (0.4, 0.9)]
     assert diff(to_tensor([SMALL, SMALL]), to_tensor(blurred)).causes == []
+
+
+def test_edit_that_darkens_is_no_scale_with_resampling():
+    assert causes(SMALL, cv2.morphologyEx(SMALL, cv2.MORPH_OPEN, np.ones((3, 3)))) == []
+    assert causes(SMALL, resized(Image.NEAREST) * 0.95) == []
 
 
 def test_faint_filter_is_no_other_pass_order():

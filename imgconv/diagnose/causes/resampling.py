@@ -9,9 +9,10 @@ import numpy as np
 
 from imgconv.core.page import Array
 from imgconv.diagnose.causes.cause import Cause, Explanation
-from imgconv.diagnose.causes.edits import EDITS, Neighbourhoods
+from imgconv.diagnose.causes.edits import EDITS
 from imgconv.diagnose.causes.excerpt import Excerpt
 from imgconv.diagnose.causes.lines import Line, fitted_lines
+from imgconv.diagnose.causes.neighbourhoods import Neighbourhoods
 from imgconv.diagnose.measures import rms, roughness
 
 _LEAST_SIDE = 16
@@ -67,8 +68,10 @@ def _coarse_line(excerpt: Excerpt, level: float) -> Line | None:
     errors = [line.error * excerpt.spread for line in lines]
     for line, error in zip(lines, errors, strict=True):
         if error <= 1.35 * min(errors) + 0.3 * level:
-            only_detail_differs = error <= 0.62 * rms(line.rest(*excerpt.flat)) + 0.1 * level
-            return line if only_detail_differs else None
+            detail = rms(line.rest(*excerpt.flat))
+            # An edit that darkens or brightens a little must not hide behind a scale of nearly 1.
+            is_evident = not line.causes or rms(excerpt.b - excerpt.a) > 3 * detail
+            return line if is_evident and error <= 0.62 * detail + 0.1 * level else None
     return None
 
 
