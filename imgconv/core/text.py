@@ -35,6 +35,6 @@ def read_paths(path: PathLike) -> list[str]:
     for line in lines(read_text(path, "surrogateescape")):
         line = os.fsdecode(line.encode("utf-8", "surrogateescape"))  # the same bytes under any locale
         bare = line.strip().strip('"')
-        if bare and (bare[0] != "#" or os.path.lexists(bare) or re.fullmatch(r"#\S+\.\w+", bare)):
+        if bare and (bare[0] != "#" or os.path.lexists(bare)):
             paths.append(line if bare != line and os.path.lexists(line) else bare)
     return paths

@@ -30,7 +30,8 @@ def find_sources(inputs: list[str], options: SourceOptions = _NO_OPTIONS) -> Lis
     given, listing.base = named(given)
     found = [item for entry in given for item in _expanded(listing, entry)]
     labels = _labels_input(options)
-    _add(listing, found, may_stream=options.stream and not options.sidecar and not (labels and labels.kind is TENSOR))
+    needs_all_names = options.splits or options.sidecar or (labels and labels.kind is TENSOR)
+    _add(listing, found, may_stream=options.stream and not needs_all_names)
     _add_labels(listing, labels)
     _assign_splits(listing, given)
     return listing
@@ -112,7 +113,8 @@ def _assign_splits(listing: Listing, given: list[Input]) -> None:
     """A dataset's files say their own splits. In a tree or an archive, they are the top folders."""
     options = listing.options
     if options.splits:
-        listing.apply(lambda source: source if source.split else source._replace(split=_top_folder(source.name)))
+        depth = _wrappers(listing)
+        listing.apply(lambda source: source._replace(split=source.split or _folder_at(depth, source.name)))
     elif options.outputs and listing.annotations and options.labels is None and any(e.pattern == () for e in given):
         splits = list(dict.fromkeys(source.split for source in listing if source.split))
         if len(splits) > 1:
@@ -122,5 +124,12 @@ def _assign_splits(listing: Listing, given: list[Input]) -> None:
             )
 
 
-def _top_folder(name: str) -> str | None:
-    return name.partition("/")[0] if "/" in name else None
+def _wrappers(listing: Listing) -> int:
+    """How many folders lie above the splits: an archive usually holds the one that was packed."""
+    tops = {_folder_at(0, source.name) if source.member else None for source in listing}
+    return int(len(tops) == 1 and None not in tops and not split_of(f"{tops.pop()}/"))
+
+
+def _folder_at(depth: int, name: str) -> str | None:
+    folders = name.split("/")[:-1]
+    return folders[depth] if depth < len(folders) else None

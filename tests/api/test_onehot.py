@@ -114,3 +114,19 @@ def test_python_errors_are_imgconv_errors():
     for labels, classes in (([], None), (["x"], ["a"]), ([None], 2), ([1], 10**12)):
         with pytest.raises(ImgconvError):
             onehot(labels, classes)
+
+
+def test_table_of_images_points_to_a_command_that_keeps_them_in_step(cli):
+    for name in "ab":
+        save(f"{name}.png", noise(2, 2))
+    Path("t.csv").write_text("file,label\nb.png,dog\na.png,cat\n")
+    note = cli("onehot t.csv -o y.npy").err
+    assert "table's order" in note
+    cli(note.split("`imgconv ")[1].split("`")[0], "-o", "x.npz")
+    same(np.load("x.npz")["labels"], np.load("y.npy"))
+
+
+@pytest.mark.parametrize("output", ["y.raw", "y.safetensors", "y.h"])
+def test_every_container_decodes(cli, output):
+    cli(f"onehot --values b,a -o {output}")
+    assert cli(f"onehot {output} --decode").out == "b\na\n"

@@ -163,3 +163,50 @@ def test_reasons_for_skipping_hold_no_absolute_path(cli, pets, tmp_path):
         tmp_path / "labels.csv",
     )
     assert len(manifest("x.npy")["skipped"]) == 4 and tmp_path.name not in Path("x.npy.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("#Name BREED KIND\n#breed: runs from 0, or so\n007 0 1\na 1 2\nc 2 2\n", "1"),
+        ("#Name BREED KIND\n#breed: runs from 0\n007 0 1\n#b 9 9\na 1 2 # sure\nc 2 2\n", "breed"),
+        ("3\nHat Breed\n007.png 1 0\na.png -1 1\nc.png  1 2\n", "breed"),
+        ("# file,breed\n007.png,0\n#a note\na.png,1\nc.png,2\n", "breed"),
+    ],
+)
+def test_comments_are_no_rows_but_may_hold_the_header(cli, images, text, column):
+    Path("in/sub/c d.png").rename("in/sub/c.png")
+    assert labelled(cli, text, f"--label-column {column}") == ([0, 1, 2], ["0", "1", "2"])
+
+
+def test_name_or_label_may_start_with_a_hash(cli):
+    for name in ("#a.png", "b.png"):
+        save(f"in/{name}", noise(2, 2))
+    assert labelled(cli, "#a.png,#f00\nb.png,#0f0\n") == ([1, 0], ["#0f0", "#f00"])
+
+
+def test_minus_one_and_one_become_zero_and_one_with_a_note(cli, images):
+    assert labelled(cli, "007.png,+1\na.png,-1\nc d.png,1\n") == ([1, 0, 1], ["-1", "1"])
+    assert "became 0 and 1" in cli("to-npy in --labels labels.csv -o x.npy").err
+
+
+@pytest.mark.parametrize("output", ["x.npy", "deep/x.npz", "each/", "x.npy --no-manifest"])
+def test_output_inside_the_tree_is_never_a_class(cli, pets, output):
+    for _ in range(2):
+        assert cli(f"to-npy pets --labels folders --json -o pets/_out/{output}").json["classes"] == ["cat", "dog"]
+
+
+def test_earlier_output_is_no_class_but_an_empty_folder_is(cli, pets):
+    cli("to-npy pets -o pets/_out/x.npz")
+    Path("pets/bee").mkdir()
+    assert cli("to-npy pets --labels folders --json -o y.npy").json["classes"] == ["bee", "cat", "dog"]
+
+
+@pytest.mark.parametrize("given", ["data", "data.zip"])
+def test_split_folders_are_noted_and_the_advice_works(cli, given):
+    for name in ("train/cat", "train/dog", "val/dog"):
+        save(f"data/{name}/a.png", noise(2, 2))
+    shutil.make_archive("data", "zip", ".", "data")
+    assert "the classes seem to lie deeper" in cli(f"to-npy {given} --labels folders -o x.npy").err
+    cli(f"to-npy {given} --labels folders -o {{split}}.npz")
+    assert [np.load(f"{split}.npz")["labels"].tolist() for split in ("train", "val")] == [[0, 1], [1]]

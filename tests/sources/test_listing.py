@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 from support import encoded, manifest, noise, same, save, to_tensor
 
+from imgconv import ImgconvError, convert
+
 PNG = encoded(noise(4, 4))
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs links and any bytes in names")
 
@@ -154,3 +156,29 @@ def test_sparse_and_linked_tar_members_give_their_pixels(cli, name):
     subprocess.run(["tar", "-Scaf", name, "a.bmp", "b.bmp"], check=True)
     assert names(cli, name) == ["a.bmp", "b.bmp"]
     same(np.load("x.npy"), to_tensor([pixels, pixels]))
+
+
+def test_comments_in_a_list_are_passed_over(cli):
+    folder("a.png")
+    Path("list.txt").write_text("# my best\n#in/b.png\nin/a.png\n")
+    assert names(cli, "--files-from", "list.txt") == ["a.png"]
+
+
+def test_closed_stdin_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    for inputs, flags in (("-", {}), ([], {"files_from": "-"})):
+        with pytest.raises(ImgconvError, match="stdin: it is closed"):
+            convert(inputs, "x.npy", **flags)
+
+
+def test_folder_gives_newer_formats_only_when_it_has_no_common_ones(cli):
+    folder("a.png", "b.jxl", "IM0001")
+    assert "in/**/*.jxl" in cli("to-npy in -o x.npy").err
+    for gone, left in (("a.png", "b.jxl"), ("b.jxl", "IM0001")):
+        Path("in", gone).unlink()
+        assert names(cli, "in") == [left]
+
+
+def test_glob_minds_letter_case_except_on_windows(cli):
+    folder("a.png", "B.PNG")
+    assert names(cli, "in/*.png") == (["a.png", "B.PNG"] if sys.platform == "win32" else ["a.png"])

@@ -1,0 +1,198 @@
+"""Tables as the input."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import SHARED, encoded, needs_shared, same, save, shared_json
+
+CLEAN = "image,label\nc.png,dog\na.png,cat\nb.png,dog\n"
+KAGGLE = """id,patient,label,tags,age,split
+c,p1,dog,wet big,1.5,train
+a,p2,cat,,2,val
+b,p1,fox,big,-3e-1,train
+"""
+LEVELS = {"a": 10, "b": 20, "c": 30}
+
+
+def flat(level):
+    return np.full((2, 2, 3), level, np.uint8)
+
+
+@pytest.fixture
+def images():
+    for name, level in LEVELS.items():
+        save(f"in/{name}.png", flat(level))
+
+
+def converted(cli, line):
+    cli(f"to-npy {line} --dtype uint8 -o x.npz")
+    with np.load("x.npz") as found:
+        return {key: (found[key][:, 0, 0, 0] if key == "images" else found[key]).tolist() for key in found}
+
+
+def write(path, text):
+    Path(path).write_bytes(text.encode())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(".png", ""),
+        CLEAN.replace(".png", ".PNG").replace("c.", ".\\C."),
+        "\ufeffMy pets;\r\n;\r\n" + CLEAN.replace(",", " ; ").replace("\n", "\r\n") + "Total;3\r\n",
+        "#made by hand\n# " + CLEAN,
+        "label\n\n,Bild,Label\n0,c,dog\n1,a,cat\n2,b,dog\n",
+        "id,label,photo\n1,dog,c.png\n2,cat,a.png\n3,dog,b.png\n",
+    ],
+)
+def test_table_as_people_save_it_gives_its_rows_in_order(cli, images, text):
+    write("in/t.csv", text)
+    found = converted(cli, "in/t.csv --label-column label")
+    assert (found["images"], found["labels"], found["classes"]) == ([30, 10, 20], [1, 0, 1], ["cat", "dog"])
+
+
+def test_first_row_is_an_image_unless_it_is_a_header(cli, images):
+    write("in/t.tsv", "c\t1\na\t0\n")
+    assert converted(cli, "in/t.tsv --label-column 1")["images"] == [30, 10]
+    write("in/t.tsv", "Bild\tArt\nc\t1\na\t0\n")
+    assert "took in/t.tsv, line 1 for the header" in cli("to-npy in/t.tsv -o x.npy").err
+
+
+def test_json_lines_have_lists_and_nested_keys(cli, images):
+    rows = [{"file": "b.png", "tags": ["x", "y z"], "box": {"w": 2}}, {"box": {"w": 0.5}, "file": "a.png", "tags": []}]
+    write("in/t.jsonl", "\n\n".join(map(json.dumps, rows)))
+    found = converted(cli, "in/t.jsonl --label-column tags --multi , --targets box.w")
+    assert (found["labels"], found["classes"], found["targets"]) == ([[1, 1], [0, 0]], ["x", "y z"], [[2], [0.5]])
+    assert "add --multi" in cli("to-npy in/t.jsonl --label-column tags -o x.npy", code=2).err
+
+
+@pytest.mark.parametrize("given", ["t.csv --root in", "in --labels t.csv"])
+def test_where_multi_and_targets_work_on_an_input_and_on_labels(cli, images, given):
+    write("t.csv", KAGGLE)
+    found = converted(cli, f"{given} --where split=val --label-column label")
+    assert (found["images"], found["labels"], found["classes"]) == ([10], [0], ["cat", "dog", "fox"])
+    assert converted(cli, f"{given} --where label=cat --where label=FOX --where patient=p1 --targets age")[
+        "images"
+    ] == [20]
+    found = converted(cli, f"{given} --label-column tags --multi ' ' --targets age")
+    rows = dict(zip(found["images"], zip(found["labels"], found["targets"], strict=True), strict=True))
+    assert rows == {30: ([1, 1], [1.5]), 10: ([0, 0], [2]), 20: ([1, 0], [np.float32(-0.3)])}
+    assert np.load("x.npz")["labels"].dtype == np.load("x.npz")["targets"].dtype == np.float32
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "said"),
+    [
+        (KAGGLE, "", "Add --root in."),
+        (KAGGLE, "--root in --where split=valid", "split is 'train', 'val'"),
+        (KAGGLE, "--root in --label-column kind", "no column 'kind'"),
+        (KAGGLE, "--root in --targets label", "line 2: label is 'dog'"),
+        (KAGGLE.replace("1.5", '"1,500"'), "--root in --targets age", "could be 1500 or 1.500"),
+        (KAGGLE.replace("1.5", "NA"), "--root in --targets age", "its age is 'NA'"),
+        (KAGGLE.replace("\na,", "\nz,"), "--root in", "line 3 of t.csv names it, but there is no such image"),
+    ],
+)
+def test_faults_in_a_table_are_named(cli, images, text, flags, said):
+    write("t.csv", text)
+    assert said in cli(f"to-npy t.csv {flags} -o x.npy", code=1).err
+
+
+def test_row_with_no_image_is_a_named_skip(cli, images):
+    write("in/t.csv", "image,label\nc.png,x\ngone.png,y\n,y\na.png,z\n")
+    report = cli("to-npy in/t.csv --label-column label --on-error skip -o x.npz --json").json
+    assert [skip["name"] for skip in report["skipped"]] == ["gone.png", "t/2"]
+    assert np.load("x.npz")["labels"].tolist() == [0, 2]
+
+
+def test_rows_are_numbered_when_paths_repeat(cli, images):
+    write("in/t.csv", "image\na.png\nb.png\na.png\n")
+    found = converted(cli, "in/t.csv")
+    assert (found["names"], found["images"]) == (["t/0", "t/1", "t/2"], [10, 20, 10])
+
+
+def test_imagefolder_gives_its_images_unless_a_flag_asks_for_its_metadata(cli, images):
+    write("in/metadata.csv", CLEAN.replace("image", "file_name"))
+    assert "add --label-column" in cli("to-npy in -o x.npy").err
+    assert converted(cli, "in")["images"] == [10, 20, 30]
+    assert converted(cli, "in --label-column label")["images"] == [30, 10, 20]
+
+
+def hugging_face(path, levels, labels, named=True):
+    """As `datasets` writes Parquet, or saves Arrow."""
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    features = {"image": {"_type": "Image"}, "label": {"_type": "ClassLabel", "names": ["owl", "10", "bee"]}}
+    cells = [{"bytes": encoded(flat(level)), "path": f"{level}.png" if named else None} for level in levels]
+    table = pa.table(
+        {"image": cells, "label": labels}, metadata={"huggingface": json.dumps({"info": {"features": features}})}
+    )
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    if path.endswith(".parquet"):
+        parquet.write_table(table, path, row_group_size=2)
+    else:
+        with pa.OSFile(path, "wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
+            writer.write_table(table, 2)
+
+
+@pytest.mark.parametrize("file", ["d/data/{}-00000-of-00001.parquet", "d/{}/data-00000-of-00001.arrow"])
+def test_dataset_folder_keeps_its_splits_class_order_and_unlabelled_rows(cli, file):
+    hugging_face(file.format("train"), [5, 3, 4], [2, 0, 1])
+    hugging_face(file.format("test"), [9], [-1])
+    assert "{split}" in cli("to-npy d --label-column label -o x.npz", code=2).err
+    cli("to-npy d --label-column label -o {split}.npz")
+    train, test = np.load("train.npz"), np.load("test.npz")
+    assert (train["names"].tolist(), train["labels"].tolist()) == (["5.png", "3.png", "4.png"], [2, 0, 1])
+    assert (test["classes"].tolist(), test["labels"].tolist()) == (["owl", "10", "bee"], [-1])
+    assert converted(cli, "d --where split=test --label-column label --onehot")["labels"] == [[0, 0, 0]]
+    assert converted(cli, "d --where label=bee")["images"] == [5]
+
+
+def test_classes_reorder_a_class_label_by_name(cli):
+    hugging_face("t.parquet", [1, 2, 3], [0, 2, -1], named=False)
+    write("classes.txt", "bee\nowl\n")
+    found = converted(cli, "t.parquet --label-column label --classes classes.txt")
+    assert (found["names"], found["labels"]) == (["t/0", "t/1", "t/2"], [1, 0, -1])
+
+
+def test_parquet_row_may_hold_a_path_in_place_of_its_bytes(cli, images):
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    cells = [{"bytes": None, "path": "in/b.png"}, {"bytes": encoded(flat(7)), "path": "in/a.png"}]
+    parquet.write_table(pa.table({"image": cells, "key": ["k", "l"]}), "t.parquet")
+    assert converted(cli, "t.parquet")["images"] == [20, 7]
+
+
+def test_cut_parquet_is_refused(cli):
+    hugging_face("t.parquet", [1], [0])
+    Path("t.parquet").write_bytes(Path("t.parquet").read_bytes()[:-9])
+    assert "t.parquet cannot be read" in cli("to-npy t.parquet -o x.npy", code=1).err
+
+
+@pytest.mark.parametrize("flags", ["--shuffle", "--sample 7 --shuffle --shard-size 3", "--incremental"])
+def test_labels_stay_with_their_rows_in_any_order(cli, flags):
+    for part in range(3):
+        levels = list(range(5 * part, 5 * part + 5))
+        hugging_face(f"d/train-{part}.parquet", levels, [level % 3 for level in levels])
+    cli(f"to-npy d --label-column label --dtype uint8 {flags} -o out/x.npz")
+    for path in Path("out").glob("*.npz"):
+        found = np.load(path)
+        same(found["labels"], found["images"][:, 0, 0, 0].astype(np.int64) % 3)
+        assert found["names"].tolist() == [f"{level}.png" for level in found["images"][:, 0, 0, 0]]
+
+
+REAL = [case for case in shared_json("datasets/expected.json") or [] if "label_names" in case]
+
+
+@needs_shared
+@pytest.mark.parametrize("case", REAL, ids=lambda case: f"{case['kind']}-{case.get('split')}")
+def test_real_libraries_files_give_their_pixels_and_labels(cli, case):
+    pytest.importorskip("pyarrow")
+    flags = "--labels .json --label-column class_name" if case["kind"] == "webdataset" else "--label-column label"
+    flags += f" --where split={case['split']}" if case["kind"] == "hf_parquet" else ""
+    root = ["--root", SHARED / "datasets" / case["images_dir"]] if "images_dir" in case else []
+    cli(f"to-npy {flags} --dtype uint8 --layout hwc -o out/", SHARED / "datasets" / case["path"], *root)
+    found = json.loads(Path("out/imgconv.json").read_text())
+    assert [hashlib.sha256(np.load(f"out/{path}").tobytes()).hexdigest() for path in found["paths"]] == case["sha256"]
+    assert [found["classes"][label] if label >= 0 else None for label in found["labels"]] == case["label_names"]
