@@ -3,15 +3,13 @@
 import os
 import re
 
-from imgconv.core import stdio
+from imgconv.core import remote, stdio
 from imgconv.core.errors import ImgconvError, os_errors
 
 PathLike = str | os.PathLike[str]
 
 
 def read_text(path: PathLike, errors: str = "strict") -> str:
-    from imgconv.core import remote
-
     with os_errors("read", path):
         data = stdio.input().read() if path == "-" else remote.locate(path).read_bytes()
     try:

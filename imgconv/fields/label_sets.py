@@ -15,7 +15,7 @@ from imgconv.core.arrays import as_array, is_torch
 from imgconv.core.errors import ImageError, ImgconvError, counted
 from imgconv.core.page import Array, is_float
 from imgconv.fields.classes import Where, check_index, encode, encode_indices
-from imgconv.fields.labels import LabelsByFolder
+from imgconv.fields.labels import FolderLabels
 from imgconv.recipe import Recipe
 from imgconv.sources.fetcher import Fetcher
 from imgconv.sources.listing import Listing
@@ -149,7 +149,7 @@ def _from_arrays(
 
 
 def from_class_folders(listing: Listing, rules: Rules) -> LabelSet:
-    labels, names, found = LabelsByFolder(listing, rules.classes), [], []
+    labels, names, found = FolderLabels(listing, rules.classes), [], []
     for source in listing:
         try:
             found.append(labels.pair(source))

@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from imgconv.containers.manifest import Manifest
-from imgconv.core.errors import ImageError, UsageError, listed
+from imgconv.core.errors import ImageError, UsageError, counted, listed
 from imgconv.core.losses import Losses
 from imgconv.fields.classes import Classes, Encoded, classes_file, encode, encode_indices, read_classes
 from imgconv.fields.field import Field, Rows
@@ -32,9 +32,9 @@ def create(listing: Listing, *, classes: Classes = None, onehot: bool = False, *
     options, annotations = listing.options, listing.annotations
     fields: list[Field] = []
     if options.by_folders:
-        fields.append(LabelsByFolder(listing, classes, onehot))
+        fields.append(FolderLabels(listing, classes, onehot))
     elif annotations and annotations.labelled:
-        fields.append(LabelsByCell(annotations, classes, onehot, options.multi))
+        fields.append(CellLabels(annotations, classes, onehot, options.multi))
     elif onehot or not isinstance(classes, list | tuple | None):  # a list may be an earlier output's, from --like
         raise UsageError("--onehot and --classes need labels. Add --label-column.")
     if annotations and options.targets:
@@ -42,7 +42,7 @@ def create(listing: Listing, *, classes: Classes = None, onehot: bool = False, *
     return fields
 
 
-class LabelField(Field):
+class Labels(Field):
     """An annotation is a Label. `settle` gives each label's text its index."""
 
     arrays = ("labels",)
@@ -89,7 +89,7 @@ class LabelField(Field):
         return self.remarks
 
 
-class LabelsByFolder(LabelField):
+class FolderLabels(Labels):
     """The first folder of a name is its class, and classes are in code-point order, as in torchvision."""
 
     def __init__(self, listing: Listing, classes: Classes, onehot: bool = False) -> None:
@@ -131,7 +131,7 @@ class LabelsByFolder(LabelField):
             )
 
 
-class LabelsByCell(LabelField):
+class CellLabels(Labels):
     """Classes come from all the rows, so that one table gives train and validation the same order."""
 
     def __init__(self, annotations: Annotations, classes: Classes, onehot: bool, multi: str | None) -> None:
@@ -177,40 +177,9 @@ class LabelsByCell(LabelField):
             self._take(labels, Encoded([int(number == 1) for number in numbers], given or ["-1", "1"], [note]))
         elif labels:
             self._take(labels, encode(labels, given, where, if_negative=_UNLABELLED))
-        if not self.multi and any(" " in name and set(name.split()) <= set(self.classes) for name in self.classes):
+        if self.multi:
+            self.remarks.append(
+                f"{counted(len(self.classes), 'class', 'classes')}, in order: {listed(self.classes, 20)}"
+            )
+        elif any(" " in name and set(name.split()) <= set(self.classes) for name in self.classes):
             self.remarks.append("some labels look like several joined by spaces; if so, add --multi ' '")
-
-
-class Labels(NamedTuple):
-    by_name: dict[str, int]
-    classes: list[str]
-    notes: list[str]
-
-
-class FolderLabels:
-    def __init__(self, classes: list[str] | None, subfolders: list[str]) -> None:
-        self.field: LabelField = LabelsByFolder(Listing(walked=subfolders), classes)
-        self.found: dict[str, Any] = {}
-        self.table: Any = None
-
-    def problem(self, name: str) -> str | None:
-        source = self.table.pair(Source(name)) if self.table else Source(name)
-        try:
-            self.found[name] = None if source.problem else self.field.pair(source)
-        except ImageError as error:
-            return str(error)
-        return source.problem
-
-    def finish(self) -> Labels:
-        self.field.settle()
-        by_name = {name: self.field.indices[label] for name, label in self.found.items() if label}
-        return Labels(by_name, self.field.classes, [*self.field.notes(), *(self.table.notes() if self.table else ())])
-
-
-class TableLabels(FolderLabels):
-    def __init__(self, path: Any, classes: list[str] | None, name: Any, label: Any, base: str) -> None:
-        from imgconv.sources.label_table import LabelTable
-        from imgconv.sources.options import SourceOptions
-
-        self.table = LabelTable(str(path), SourceOptions(name_column=name, label_column=label), base)
-        self.field, self.found = LabelsByCell(self.table, classes, False, None), {}

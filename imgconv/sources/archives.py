@@ -18,8 +18,6 @@ from imgconv.sources.source import Member, Source
 MAX_MEMBER_BYTES = 2**31
 _LARGEST_SIDECAR = 1 << 24
 
-ArchiveReader = Fetcher
-
 
 def add_archive(listing: Listing, archive: Input, may_stream: bool) -> None:
     assert archive.kind

@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from imgconv.core import remote
 from imgconv.core.errors import ImgconvError, UsageError, counted, listed
@@ -77,13 +76,11 @@ class Listing:
             raise ImgconvError(f"{where}: {self.options.group_column} is empty, so its group is not known.")
         return source.cells.group
 
-    def ignored_note(self) -> list[str]:
-        kinds = [f"{count:,} {suffix}" for suffix, count in sorted(self.ignored.items(), key=_commonest)]
-        return [f"ignored {counted(self.ignored.total(), 'other file')}: {listed(kinds, 8)}"] if kinds else []
-
     def notes(self) -> list[str]:
         """Whole once every source has been seen."""
-        return [*self.ignored_note(), *self.remarks, *(self.annotations.notes() if self.annotations else ())]
+        kinds = [f"{count:,} {suffix}" for suffix, count in sorted(self.ignored.items(), key=_commonest)]
+        ignored = [f"ignored {counted(self.ignored.total(), 'other file')}: {listed(kinds, 8)}"] if kinds else []
+        return [*ignored, *self.remarks, *(self.annotations.notes() if self.annotations else ())]
 
     def nothing_found(self, inputs: Iterable[PathLike]) -> ImgconvError:
         where = remote.shown(listed([os.fspath(given) for given in inputs] or self.containers))
@@ -102,12 +99,3 @@ def as_paths(inputs: PathLike | Iterable[PathLike]) -> list[str]:
     if paths is None or not all(isinstance(path, str) for path in paths):
         raise UsageError("inputs must be a path, or a list of paths. For images in memory, use imgconv.load.")
     return paths
-
-
-def find_sources(inputs: list[str], files_from: Any = None, stream: bool = False) -> Listing:
-    from importlib import import_module
-
-    found: Listing = import_module("imgconv.sources.find").find_sources(
-        inputs, SourceOptions(files_from, stream=stream)
-    )
-    return found

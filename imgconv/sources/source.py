@@ -65,8 +65,6 @@ class Source(NamedTuple):
     cells: Cells | None = None
     """What a table, an array or a file beside it says about it."""
     split: str | None = None
-    mask: str | None = None
-    rows: range | None = None
 
     @property
     def location(self) -> str:
@@ -87,10 +85,6 @@ class Source(NamedTuple):
     def home(self) -> str:
         """The file or folder that a worker on another machine must be able to see."""
         return self.member.archive if self.member else self.file or self.base or os.curdir
-
-    @property
-    def content(self) -> str | bytes:
-        return self.location if self.data is None else self.data
 
     @property
     def size(self) -> int:
@@ -168,11 +162,3 @@ class Source(NamedTuple):
 
 def _absolute(path: str) -> str:
     return path if remote.is_url(path) else os.path.join(os.getcwd(), path)
-
-
-def open_source(source: Source, admit: Admit | None = None) -> ImageFile:
-    return source.open(admit)
-
-
-def is_archive(name: str) -> bool:
-    return name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz"))

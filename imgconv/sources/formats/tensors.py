@@ -73,8 +73,7 @@ def sources(listing: Listing, entry: Input, alone: bool) -> Iterator[Source]:
     listing.remarks += tensor.notes
     if frames.guessed and alone:
         listing.remarks.append(
-            f"took {tensor.origin} {tensor.shape} for {frames.layout}; "
-            f"another layout goes in brackets, as in '{remote.shown(path)}[layout=nhwc]'"
+            f"took {tensor.origin} {tensor.shape} for {frames.layout}; for another, add [layout=NAME] after its name"
         )
     stem = "/".join(filter(None, [str(PurePosixPath(name).with_suffix("")), None if alone else address.key]))
     names = tensor.manifest.names if tensor.manifest and alone else []
