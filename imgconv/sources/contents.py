@@ -13,7 +13,7 @@ from imgconv.core import remote
 from imgconv.core.errors import listed
 from imgconv.sources.folders import Glob, Walk
 from imgconv.sources.inputs import Input, file_kind, inside
-from imgconv.sources.kinds import TENSOR, is_archive, kind_of
+from imgconv.sources.kinds import TENSOR, is_archive, kind_of, role_of
 from imgconv.sources.listing import Listing
 from imgconv.sources.source import Source
 
@@ -52,7 +52,9 @@ def folder_contents(listing: Listing, folder: Input) -> list[Source | Input]:
     images, holders = _choose(listing, folder, glob, names)
     taken = {*images, *holders} if len(images) + len(holders) < len(names) else None
     rest = [name for name in names if name not in taken] if taken is not None else []
-    ignore(listing, rest)
+    # The images below a table of paths are for it to name.
+    homes = tuple(name[: name.rfind("/") + 1] for name in holders if role_of(name) == "table")
+    ignore(listing, (name for name in rest if not (name.startswith(homes) and suffix_of(name) in IMAGE_SUFFIXES)))
     listing.remarks += _how_to_reach(listing, folder, rest) if images else []
 
     lead = f"{folder.name}/" if folder.name else ""
@@ -117,9 +119,10 @@ def _tables(names: list[str], only_embedding: bool = False) -> list[str]:
 
 def _tensors(names: list[str], released: bool) -> list[str]:
     from imgconv.containers.base import Rank
-    from imgconv.containers.table import SHARD_INDEX, container_for, role_of
+    from imgconv.containers.table import SHARD_INDEX, container_for
+    from imgconv.containers.table import role_of as companion_role
 
-    found = [(name, container_for(name)) for name in names if not role_of(posixpath.basename(name))]
+    found = [(name, container_for(name)) for name in names if not companion_role(posixpath.basename(name))]
     worst = Rank.OUTPUT if released else Rank.DUMP
     return [name for name, kind in found if kind and kind is not SHARD_INDEX and kind.rank <= worst]
 

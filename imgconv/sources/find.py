@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 from imgconv.core import remote, stdio
-from imgconv.core.errors import UsageError, listed, os_errors
+from imgconv.core.errors import ImgconvError, UsageError, listed, os_errors
 from imgconv.core.text import read_paths
 from imgconv.sources.archives import add_archive
 from imgconv.sources.contents import folder_contents, split_of
 from imgconv.sources.inputs import Input, classify, classify_listed, named
-from imgconv.sources.kinds import TENSOR
+from imgconv.sources.kinds import TENSOR, TEXT, role_of
 from imgconv.sources.listing import Listing
 from imgconv.sources.options import SourceOptions
 from imgconv.sources.source import Source
@@ -33,13 +33,18 @@ def find_sources(inputs: list[str], options: SourceOptions = _NO_OPTIONS) -> Lis
     needs_all_names = options.splits or options.sidecar or (labels and labels.kind is TENSOR)
     _add(listing, found, may_stream=options.stream and not needs_all_names)
     _add_labels(listing, labels)
-    _assign_splits(listing, given)
+    if options.splits:
+        _assign_splits(listing)
+    elif options.outputs and len(given) == 1 and given[0].pattern == ():
+        _refuse_mixed_splits(listing, remote.shown(given[0].path), [item for item in found if isinstance(item, Input)])
     return listing
 
 
 def _expanded(listing: Listing, entry: Input) -> list[Source | Input]:
     if entry.pattern is not None:
         return folder_contents(listing, entry)
+    if not entry.kind and listing.options.needs_table_input and entry.path.lower().endswith((".txt", ".lst")):
+        entry = entry._replace(kind=TEXT)
     if entry.kind:
         return [entry._replace(split=split_of(entry.name))]
     if remote.is_url(entry.path):
@@ -86,6 +91,8 @@ def _labels_input(options: SourceOptions) -> Input | None:
     if options.labels is None or options.by_folders or options.sidecar:
         return None
     path = os.fspath(options.labels)
+    if path.isalnum() and not os.path.exists(path):
+        raise ImgconvError(f"--labels {path}: no such file. Give a file, `folders`, or an extension such as .cls.")
     found = classify(path)
     if found.pattern is not None:
         raise UsageError(f"--labels {remote.shown(path)} is not one file. Give a table, an array, .EXT or `folders`.")
@@ -109,19 +116,27 @@ def _add_labels(listing: Listing, labels: Input | None) -> None:
     listing.containers += [labels.path] if labels else []
 
 
-def _assign_splits(listing: Listing, given: list[Input]) -> None:
+def _assign_splits(listing: Listing) -> None:
     """A dataset's files say their own splits. In a tree or an archive, they are the top folders."""
-    options = listing.options
-    if options.splits:
-        depth = _wrappers(listing)
-        listing.apply(lambda source: source._replace(split=source.split or _folder_at(depth, source.name)))
-    elif options.outputs and listing.annotations and options.labels is None and any(e.pattern == () for e in given):
-        splits = list(dict.fromkeys(source.split for source in listing if source.split))
-        if len(splits) > 1:
-            raise UsageError(
-                f"{remote.shown(given[0].path)} has the splits {listed(splits)}. Write each with "
-                f"-o 'DIR/{{split}}.npz', or choose one with --where split={splits[-1]}."
-            )
+    depth = _wrappers(listing)
+
+    def assigned(source: Source) -> Source:
+        is_row = source.member and source.member.part  # its name has no folders
+        return source if source.split or is_row else source._replace(split=_folder_at(depth, source.name))
+
+    listing.apply(assigned)
+
+
+def _refuse_mixed_splits(listing: Listing, folder: str, files: list[Input]) -> None:
+    """One output that held a dataset's training and test rows together would be a leak."""
+    if not files or files[0].kind is TENSOR:
+        return
+    splits = list(dict.fromkeys(filter(None, (item.split for item in (listing if listing.complete else files)))))
+    if len(splits) > 1:
+        by_column = role_of(files[0].path) == "table" and listing.options.labels is None
+        one = f"choose one with --where split={splits[-1]}" if by_column else "name one split's files with a glob"
+        each = "" if "{split}" in str(listing.options.outputs[0]) else "write each with -o 'DIR/{split}.npz', or "
+        raise UsageError(f"{folder} has the splits {listed(splits)}: {each}{one}.")
 
 
 def _wrappers(listing: Listing) -> int:

@@ -45,6 +45,9 @@ def add_tables(listing: Listing, inputs: list[Input]) -> None:
     if other := next((columns for columns in named if columns.class_names != named[0].class_names), None):
         raise ImgconvError(f"{named[0].table.name} and {other.table.name} list different classes. Convert them apart.")
     listing.annotations = Annotations([source.cells for source in sources if source.cells], (named or tables)[0])
+    if len(homes_of_splits := {(e.split, posixpath.dirname(e.name)) for e in inputs}) > len({e.split for e in inputs}):
+        folders = sorted({folder or "." for _, folder in homes_of_splits})
+        listing.remarks.append(f"joined the tables of {listed(folders)}; for one of them alone, give that folder")
     names = _unique_names([source.name for source in sources], homes)
     if names is None and any(source.name and not source.member for source in sources):
         listing.remarks.append(f"some rows name the same image, so each is named by its number, as {numbered[0]}")
@@ -71,7 +74,7 @@ class _Rows:
         assert entry.kind
         self.listing, self.entry, self.options = listing, entry, options
         named = [str(column) for _, column in options.columns]
-        table: Table = entry.kind.load().read(entry.path, [*named, *NAME_HEADINGS, *LABEL_HEADINGS])
+        table: Table = entry.kind.load().read(entry.path, [*named, "split", *NAME_HEADINGS, *LABEL_HEADINGS])
         self.table = table
         home = remote.Url(entry.path).parent.text if remote.is_url(entry.path) else os.path.dirname(entry.path)
         self.paths = ImagePaths(home if options.root is None else os.fspath(options.root))
@@ -136,9 +139,11 @@ class _Rows:
 
     def sources(self) -> Iterator[Source]:
         """Each is named by its path, which may be empty or repeated."""
-        embedded, split, wanted, missing = self.embedded, self.entry.split, 0, []
+        embedded, wanted, missing = self.embedded, 0, []
+        splits = self.table.headed("split") if self.listing.options.splits else None
         for row in self.table.rows:
             path, cells = self._path(row), self.columns.cells(row)
+            split = self.entry.split if splits is None else row.cell(splits) or None
             source = Source(remote.shown(path) if "://" in path else path, cells=cells, split=split)
             if embedded and row.line not in embedded.absent:
                 member = Member(self.entry.path, embedded.reader, row.line, part=embedded.part)

@@ -196,3 +196,15 @@ def test_real_libraries_files_give_their_pixels_and_labels(cli, case):
     found = json.loads(Path("out/imgconv.json").read_text())
     assert [hashlib.sha256(np.load(f"out/{path}").tobytes()).hexdigest() for path in found["paths"]] == case["sha256"]
     assert [found["classes"][label] if label >= 0 else None for label in found["labels"]] == case["label_names"]
+
+
+def test_split_column_fills_the_outputs_name(cli, images):
+    write("in/t.csv", KAGGLE)
+    cli("to-npy in/t.csv -o {split}.npz")
+    assert [np.load(f"{split}.npz")["names"].tolist() for split in ("train", "val")] == [["c", "b"], ["a"]]
+
+
+def test_plain_list_is_a_table_when_a_flag_says_so(cli, images):
+    write("t.txt", "#name class\nc 1\na 0\n")
+    found = converted(cli, "t.txt --root in --name-column name --label-column class")
+    assert (found["images"], found["labels"]) == ([30, 10], [1, 0])

@@ -12,6 +12,7 @@ from imgconv.codecs.suffixes import IMAGE_SUFFIXES
 from imgconv.core import remote
 from imgconv.core.errors import ImgconvError
 from imgconv.core.text import PathLike, lines, read_text
+from imgconv.sources.kinds import kind_of
 from imgconv.sources.tables import TOP, Row, Table, as_number
 
 _SEPARATORS = "\t;,|"
@@ -22,7 +23,7 @@ _LONGEST_CELL = 2**31 - 1
 
 
 def read(path: str, headings: Collection[str] | None = None) -> Table:
-    return read_table(path, named_rows=True)
+    return read_table(path, named_rows=True, pairs=kind_of(path) is None)
 
 
 def read_table(
