@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from imgconv.core import extras, remote
-from imgconv.core.errors import ImgconvError
+from imgconv.core.errors import ImgconvError, os_errors
 from imgconv.sources.source import Member, Reader
 from imgconv.sources.streams import open_binary
 from imgconv.sources.tables import Embedded, Row, Table, as_text, plain_heading
@@ -20,9 +20,12 @@ class Columnar(Reader):
     def __init__(self, archive: str, part: Hashable = None) -> None:
         self.archive, self.column = archive, str(part)
         self.pyarrow = extras.require("pyarrow", "parquet", f"reading {remote.shown(archive)}")
-        self.file = open_binary(archive)
+        with os_errors("read", archive):  # pyarrow's own file saves a copy of each page
+            self.file = open_binary(archive) if remote.is_url(archive) else self.pyarrow.OSFile(archive)
         self._rest: Iterator[tuple[int, Any]] = iter(())
-        self._start, self._values = 0, None
+        self._start = 0
+        self._values: Any = ()
+        """The images of one batch, from the row `_start`."""
         try:
             with self.damage():
                 self.schema = self.open()
@@ -48,16 +51,15 @@ class Columnar(Reader):
     def read(self, member: Member) -> bytes:
         row = member.position
         with self.damage():
-            if self._values is None or row < self._start or not self.is_near(self._start, row):
-                self._rest, self._start, self._values = self.batches([self.column], row), 0, ()  # type: ignore[assignment]
-            values: Any = self._values
-            while row >= self._start + len(values):
+            if not len(self._values) or row < self._start or not self.is_near(self._start, row):
+                self._rest, self._start, self._values = self.batches([self.column], row), 0, ()
+            while row >= self._start + len(self._values):
                 self._start, batch = next(self._rest)
-                values = self._values = _flat(batch)[self.column]
-            return values[row - self._start].as_py() or b""
+                self._values = _flat(batch)[self.column]
+            return self._values[row - self._start].as_py() or b""
 
     def close(self) -> None:
-        self._rest, self._values = iter(()), None
+        self._rest, self._values = iter(()), ()
         self.file.close()
 
     @contextmanager
