@@ -114,8 +114,10 @@ class Walk:
 
     def _at_url(self, url: str) -> list[str]:
         system, root = remote.file_system(url)
+        depth = len(self.glob.parts) if self.glob.names_extension and "**" not in self.glob.parts else None
         with remote.errors("list", url):
-            names = [path[len(root.rstrip("/")) + 1 :] for path in system.find(root) if not path.endswith("/")]
+            paths = system.find(root, maxdepth=depth)
+        names = [path[len(root.rstrip("/")) + 1 :] for path in paths if not path.endswith("/")]
         visible = (name for name in names if name and not any(map(is_hidden, name.split("/"))))
         return sorted((name for name in visible if len(self.glob.parts) in self.glob.states(name)), key=path_key)
 

@@ -27,8 +27,9 @@ class ImagePaths:
         above, name = posixpath.split(cell)
         folder, files = self._folder(above)
         found = files.get(_folded(name), [])
-        for same in (lambda file: file == name, lambda file: _normal(file) == name, lambda f: pairing_stem(f) == name):
-            found = list(filter(same, found)) or found if len(found) > 1 else found
+        found = [file for file in found if without_suffix(file) != file or not os.path.isdir(inside(folder, file))]
+        if len(found) > 1:  # the whole name beats a stem, and its own letter case any other
+            found = [f for f in found if _normal(f) == name] or [f for f in found if without_suffix(f) == name] or found
         if len(found) > 1:
             raise ImageError(f"it could be {listed(sorted(found))}. Give its extension in the table.")
         if not found:

@@ -125,7 +125,8 @@ def common_folder(folders: set[str]) -> str:
     first = min(folders, default="").split("/")
     parts = [os.path.normcase(folder).replace(os.sep, "/").split("/") for folder in folders]
     shared = shared_length(min(parts, default=[]), max(parts, default=[]))
-    if not shared or (remote.is_url("/".join(first)) and shared < 3):
+    drives = {os.path.splitdrive(folder)[0].casefold() for folder in folders}
+    if not shared or len(drives) > 1 or (remote.is_url("/".join(first)) and shared < 3):
         return ""
     return "/".join(first[:shared]) or "/"
 

@@ -153,7 +153,8 @@ class Source(NamedTuple):
     def absolute(self) -> "Source":
         """For a process whose working folder is another."""
         member = self.member and self.member._replace(archive=_absolute(self.member.archive))
-        return self._replace(base=_absolute(self.base), file=self.file and _absolute(self.file), member=member)
+        base = self.base if os.path.isabs(self.name) else _absolute(self.base)
+        return self._replace(base=base, file=self.file and _absolute(self.file), member=member)
 
     def bare(self) -> "Source":
         """Without its row, which a worker does not need."""

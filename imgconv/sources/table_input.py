@@ -144,6 +144,8 @@ class _Rows:
         for row in self.table.rows:
             path, cells = self._path(row), self.columns.cells(row)
             split = self.entry.split if splits is None else row.cell(splits) or None
+            if split and (set(split) & set("/\\:") or not split.strip(".")):
+                raise ImgconvError(f"{cells.where}: the split {split!r} cannot be part of a file's name.")
             source = Source(remote.shown(path) if "://" in path else path, cells=cells, split=split)
             if embedded and row.line not in embedded.absent:
                 member = Member(self.entry.path, embedded.reader, row.line, part=embedded.part)

@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import io
+import ntpath
 import os
 import shutil
 import subprocess
@@ -8,12 +9,14 @@ import sys
 import tarfile
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from support import encoded, manifest, noise, same, save, to_tensor
 
 from imgconv import ImgconvError, convert
+from imgconv.sources import inputs
 
 PNG = encoded(noise(4, 4))
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs links and any bytes in names")
@@ -166,9 +169,9 @@ def test_comments_in_a_list_are_passed_over(cli):
 
 def test_closed_stdin_is_a_clear_error(monkeypatch):
     monkeypatch.setattr(sys, "stdin", None)
-    for inputs, flags in (("-", {}), ([], {"files_from": "-"})):
+    for given, flags in (("-", {}), ([], {"files_from": "-"})):
         with pytest.raises(ImgconvError, match="stdin: it is closed"):
-            convert(inputs, "x.npy", **flags)
+            convert(given, "x.npy", **flags)
 
 
 def test_folder_gives_newer_formats_only_when_it_has_no_common_ones(cli):
@@ -182,3 +185,12 @@ def test_folder_gives_newer_formats_only_when_it_has_no_common_ones(cli):
 def test_glob_minds_letter_case_except_on_windows(cli):
     folder("a.png", "B.PNG")
     assert names(cli, "in/*.png") == (["a.png", "B.PNG"] if sys.platform == "win32" else ["a.png"])
+
+
+@pytest.mark.parametrize(
+    ("folders", "expected"),
+    [({"C:/Data/a", "c:/data/b"}, "C:/Data"), ({"C:/data", "D:/data"}, ""), ({"//one/share", "//two/share"}, "")],
+)
+def test_common_folder_on_windows_ignores_case_and_stops_at_a_drive(monkeypatch, folders, expected):
+    monkeypatch.setattr(inputs, "os", SimpleNamespace(path=ntpath, sep="\\"))
+    assert inputs.common_folder(folders) == expected

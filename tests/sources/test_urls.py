@@ -21,7 +21,8 @@ def url(request, pets, tmp_path):
         shutil.make_archive("a", format, "pets")
     root = request.getfixturevalue("s3").url if request.param == "s3" else f"memory://{tmp_path.name}"
     system, path = fsspec.core.url_to_fs(root)
-    system.pipe({f"{path}/{file.as_posix()}": file.read_bytes() for file in Path().rglob("*.*")})
+    for file in Path().rglob("*.*"):
+        system.pipe_file(f"{path}/{file.as_posix()}", file.read_bytes())
     return root
 
 
