@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 
 from imgconv.core import remote, stdio
 from imgconv.core.errors import ImgconvError, os_errors
@@ -25,6 +26,11 @@ def read_text(path: PathLike, errors: str = "strict") -> str:
 def lines(text: str) -> list[str]:
     """Unlike str.splitlines, this leaves a form feed or a Unicode separator inside a name."""
     return re.split(r"\r\n|\r|\n", text)
+
+
+def portable(name: str) -> str:
+    """A file's name as a text file would spell it, under any locale, with an accent as one character."""
+    return unicodedata.normalize("NFC", name.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape"))
 
 
 def read_paths(path: PathLike) -> list[str]:

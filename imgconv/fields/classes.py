@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,9 +13,9 @@ from imgconv.containers.tensors import is_tensor_file
 from imgconv.core import notation, remote
 from imgconv.core.errors import ImgconvError, UsageError, counted, listed
 from imgconv.core.order import part_key
-from imgconv.core.text import PathLike
+from imgconv.core.text import PathLike, portable
 from imgconv.sources.formats.delimited import read_table
-from imgconv.sources.tables import LABEL_HEADINGS, MISSING, Row, Table, as_number, is_position
+from imgconv.sources.tables import LABEL_HEADINGS, MISSING, Row, Table, as_number, folded, is_position
 from imgconv.transform.onehot import IGNORED
 
 MAX_IMPLIED = 65_536
@@ -145,9 +144,9 @@ def encode(
         return Encoded([table[label] for label in labels], classes, [])
     notes = [] if classes else _doubts(sorted(firsts), len(numbers) - len(words))
     classes = classes or sorted(firsts)
-    places = {_normal(name): index for index, name in enumerate(classes)}
+    places = {portable(name): index for index, name in enumerate(classes)}
     exact = {name: index for index, name in enumerate(classes)}
-    table = {label: exact.get(label, places.get(_normal(label), -1)) for label in firsts}
+    table = {label: exact.get(label, places.get(portable(label), -1)) for label in firsts}
     if unknown := [label for label, index in table.items() if index < 0]:
         others = f" Also unknown: {listed([repr(label) for label in unknown[1:]])}." if unknown[1:] else ""
         raise ImgconvError(
@@ -172,10 +171,6 @@ def check_index(number: float, count: int | None, where: Where, position: int, i
     return int(number)
 
 
-def _normal(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
-
-
 def _doubts(names: list[str], numeric: int) -> list[str]:
     notes = []
     if 0 < numeric < len(names):
@@ -188,7 +183,7 @@ def _doubts(names: list[str], numeric: int) -> list[str]:
         )
     spellings: dict[str, list[str]] = {}
     for name in names:
-        spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), []).append(repr(name))
+        spellings.setdefault(folded(name), []).append(repr(name))
     if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
         notes.append(f"these are separate classes, though spelt nearly alike: {listed(alike)}")
     return notes

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from imgconv.core.errors import ImgconvError, listed
+from imgconv.core.errors import ImgconvError, counted, listed
 from imgconv.sources.options import SourceOptions
-from imgconv.sources.tables import LABEL_HEADINGS, LIST_SEPARATOR, Row, Table, as_number
+from imgconv.sources.tables import LABEL_HEADINGS, LIST_SEPARATOR, Row, Table, as_number, folded
 
 _SHOWN_VALUES = 8
 
@@ -85,7 +85,9 @@ class Annotations:
         return self._rows
 
     def notes(self) -> list[str]:
-        return []
+        rows = self.rows()
+        kept = sum(cells.kept for cells in rows)
+        return [f"--where kept {kept:,} of {counted(len(rows), 'row')}"] if kept < len(rows) else []
 
 
 def evident_label(table: Table, taken: Iterable[int] = ()) -> int | None:
@@ -99,4 +101,4 @@ def evident_label(table: Table, taken: Iterable[int] = ()) -> int | None:
 def _compared(value: str) -> str | float:
     """Letter case does not count, and 1 is 1.0, which a spreadsheet or pandas may have made of it. 007 is not 7."""
     number = None if value[:1] == "0" and value[1:2].isdigit() else as_number(value)
-    return value.casefold() if number is None or abs(number) >= 2**53 else number
+    return folded(value) if number is None or abs(number) >= 2**53 else number

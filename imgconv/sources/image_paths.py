@@ -2,12 +2,12 @@
 
 import os
 import posixpath
-import unicodedata
 from contextlib import suppress
 
 from imgconv.codecs.suffixes import pairing_stem, without_suffix
 from imgconv.core import remote
 from imgconv.core.errors import ImageError, ImgconvError, listed
+from imgconv.core.text import portable
 from imgconv.sources.inputs import inside
 
 
@@ -29,7 +29,9 @@ class ImagePaths:
         found = files.get(_folded(name), [])
         found = [file for file in found if without_suffix(file) != file or not os.path.isdir(inside(folder, file))]
         if len(found) > 1:  # the whole name beats a stem, and its own letter case any other
-            found = [f for f in found if _normal(f) == name] or [f for f in found if without_suffix(f) == name] or found
+            found = (
+                [f for f in found if portable(f) == name] or [f for f in found if without_suffix(f) == name] or found
+            )
         if len(found) > 1:
             raise ImageError(f"it could be {listed(sorted(found))}. Give its extension in the table.")
         if not found:
@@ -82,9 +84,5 @@ def _names(folder: str) -> list[str]:
         return []
 
 
-def _normal(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
-
-
 def _folded(name: str) -> str:
-    return name.lower() if name.isascii() else _normal(name).casefold()
+    return name.lower() if name.isascii() else portable(name).casefold()

@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from imgconv.codecs.suffixes import pairing_stem, without_suffix
 from imgconv.core import remote
 from imgconv.core.errors import ImgconvError, counted, listed
+from imgconv.core.text import portable
 from imgconv.sources.cells import Annotations, Cells, Columns, evident_label
 from imgconv.sources.formats.delimited import read_table
 from imgconv.sources.inputs import shared_length
@@ -44,7 +44,7 @@ class LabelTable(Annotations):
     def pair(self, source: Source) -> Source | None:
         """The source with its cells or a problem, or None if `--where` leaves it out."""
         name = source.name
-        plain = _plain(name.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape"))  # any locale
+        plain = _plain(name)
         found = self._nearest(self.exact.find(plain) or self._folded.find(plain.casefold()), name)
         if not found:
             problem = f"it has no row in {Path(self.table.name).name}{self._near_miss(name)}."
@@ -99,7 +99,7 @@ class LabelTable(Annotations):
         return [self._rows[index] for index in self._data()]
 
     def notes(self) -> list[str]:
-        notes, table = [], self.table.name
+        notes, table = super().notes(), self.table.name
         if spare := [self.names[i] for i in self._data() if i not in self.claims and self._rows[i].kept]:
             notes.append(f"{counted(len(spare), 'row')} of {table} matched no image: {listed(spare)}")
         if self.moved:
@@ -149,7 +149,7 @@ def _said(cells: Cells) -> str:
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
+    return portable(name).replace("\\", "/").removeprefix("./")
 
 
 def _loosely(name: str) -> str:

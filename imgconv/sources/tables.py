@@ -1,6 +1,7 @@
 """Rows of cells as text, whatever kind of file they came from, and the one place that finds their header."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -154,6 +155,11 @@ def is_position(column: object) -> bool:
 
 def plain_heading(heading: str) -> str:
     return re.sub(r"[\s_-]+", "", heading).casefold()
+
+
+def folded(cell: str) -> str:
+    """What the spellings of one word share: `Cat`, `cat.` and full-width letters all give `cat`."""
+    return unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
 
 
 def as_number(cell: str) -> float | None:
