@@ -4,7 +4,8 @@ from typing import Any
 
 from imgconv.core.page import Array
 from imgconv.fields.classes import Classes
-from imgconv.fields.one_hot import prepare
+from imgconv.fields.one_hot import OneHot, prepare
+from imgconv.fields.scores import Scores, read_scores
 
 
 def onehot(
@@ -33,3 +34,11 @@ def onehot(
     return prepare(
         labels, classes, smoothing=smoothing, ignore=ignore, multi=multi, dtype=dtype, layout=layout, column=column
     ).array()
+
+
+def read_labels(labels: Any, *, decode: bool, **flags: Any) -> OneHot | Scores:
+    """What `imgconv onehot` prints or writes, a block at a time. The flags are `onehot`'s keywords."""
+    if decode:
+        return read_scores(labels, flags["classes"], flags["ignore"], flags["multi"], flags["layout"])
+    keys = ("classes", "smoothing", "ignore", "multi", "dtype", "layout", "column")
+    return prepare(labels, **{key: flags[key] for key in keys})

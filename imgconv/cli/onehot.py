@@ -33,6 +33,7 @@ def command(
     decode: bool,
     as_json: bool,
     quiet: bool,
+    fsync: bool,
     **flags: Any,
 ) -> None:
     """Turn labels into one-hot rows, or back.
@@ -48,59 +49,19 @@ def command(
     if (labels is None) == (values is None) or (decode and labels is None):
         raise UsageError("give either LABELS or --values." if not decode else "--decode needs a file of scores.")
     console.check_stdout(output, as_json)
-    result = (
-        _decode(labels or "", output, as_json, flags) if decode else _encode(labels, values, output, as_json, flags)
-    )
+    from imgconv.api.onehot import read_labels
+
+    result = read_labels(labels if values is None else values.split(","), decode=decode, **flags)
+    if output:
+        result.write(output, fsync)
     if as_json:
-        console.print_json({"output": output, **result})
+        console.print_json({"output": output, **result.summary(), **({} if output else result.contents())})
+    elif not output:
+        for line in result.lines():
+            console.say(line)
     if not quiet:
+        summary = result.summary()
         if output:
-            console.done("wrote", f"{'stdout' if output == '-' else output}: {result['shape']} {result['dtype']}")
-        order = f"{counted(len(result['classes']), 'class', 'classes')}, in order: {listed(result['classes'], 20)}"
-        console.notes([order, *result["notes"]])
-
-
-def _encode(
-    labels: str | None, values: str | None, output: str | None, as_json: bool, flags: dict[str, Any]
-) -> dict[str, Any]:
-    from imgconv.fields.one_hot import prepare
-
-    given = labels if values is None else [label.strip() for label in values.split(",")]
-    keys = ("classes", "smoothing", "ignore", "multi", "dtype", "layout", "column")
-    found = prepare(given, **{key: flags[key] for key in keys})
-    classes = found.labels.classes
-    result: dict[str, Any] = {
-        "shape": found.shape,
-        "dtype": found.dtype.name,
-        "classes": classes,
-        "notes": found.labels.notes,
-    }
-    result["class_counts"] = dict(zip(classes, found.counts, strict=True))
-    if output:
-        found.write(output, flags["fsync"])
-    elif found.labels.item_shape:
-        raise UsageError("masks are too large to print. Add -o onehot.npy.")
-    elif as_json:
-        result["values"] = found.array().astype(float).tolist()
-    else:
-        for block in found.blocks():
-            for row in block.astype(float).tolist():
-                console.say(" ".join(f"{number:g}" for number in row))
-    return result
-
-
-def _decode(labels: str, output: str | None, as_json: bool, flags: dict[str, Any]) -> dict[str, Any]:
-    from imgconv.fields.scores import read_scores
-
-    scores = read_scores(labels, flags["classes"], flags["ignore"], flags["layout"])
-    result: dict[str, Any] = {"shape": scores.shape, "dtype": "int64", "classes": scores.classes, "notes": []}
-    if output and flags["multi"]:
-        raise UsageError("--decode --multi gives lists of labels, which are printed. Drop -o.")
-    if output:
-        scores.write(output, flags["fsync"])
-    elif as_json:
-        result["labels"] = list(scores.labels(flags["multi"]))
-    else:
-        for label in scores.labels(flags["multi"]):
-            console.say(label)
-    return result
+            console.done("wrote", f"{'stdout' if output == '-' else output}: {summary['shape']} {summary['dtype']}")
+        order = f"{counted(len(summary['classes']), 'class', 'classes')}, in order: {listed(summary['classes'], 20)}"
+        console.notes([order, *summary["notes"]])

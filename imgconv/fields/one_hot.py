@@ -73,6 +73,28 @@ class OneHot:
             rest[: len(block)], rest = block, rest[len(block) :]
         return out
 
+    def summary(self) -> dict[str, Any]:
+        classes = self.labels.classes
+        return {
+            "shape": self.shape,
+            "dtype": self.dtype.name,
+            "classes": classes,
+            "notes": self.labels.notes,
+            "class_counts": dict(zip(classes, self.counts, strict=True)),
+        }
+
+    def contents(self) -> dict[str, Any]:
+        return {"values": list(self._rows())}
+
+    def lines(self) -> Iterator[str]:
+        return (" ".join(f"{number:g}" for number in row) for row in self._rows())
+
+    def _rows(self) -> Iterator[list[float]]:
+        if self.labels.item_shape:
+            raise UsageError("masks are too large to print. Add -o onehot.npy.")
+        for block in self.blocks():
+            yield from block.astype(float).tolist()
+
     def write(self, output: PathLike, fsync: bool = False) -> None:
         """The class order goes in the manifest."""
         if not self.labels.count:

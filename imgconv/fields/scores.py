@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Scores:
     classes: list[str]
     ignore: str
     """What an item whose scores are all zero decodes to."""
+    multi: str | None
     batched: bool = True
 
     @property
@@ -56,28 +58,39 @@ class Scores:
         for block in self._blocks():
             yield np.where(block.any(axis=-1), block.argmax(axis=-1), blank).astype(np.int64)
 
-    def labels(self, multi: str | None) -> Iterator[str]:
-        """One for each item. With `multi`, every class that scores 0.5 or more, joined by it."""
+    def summary(self) -> dict[str, Any]:
+        return {"shape": self.shape, "dtype": "int64", "classes": self.classes, "notes": []}
+
+    def contents(self) -> dict[str, Any]:
+        return {"labels": list(self.lines())}
+
+    def lines(self) -> Iterator[str]:
+        """A label for each item. With `multi`, every class that scores 0.5 or more, joined by it."""
         if len(self.tensor.shape) > 2:
             raise UsageError("masks are too large to print. Add -o masks.npy.")
         for row in (row for block in self._blocks() for row in block):
-            if multi:
-                yield multi.join(self.classes[index] for index in np.flatnonzero(row >= 0.5))
+            if self.multi:
+                yield self.multi.join(self.classes[index] for index in np.flatnonzero(row >= 0.5))
             else:
                 yield self.classes[row.argmax()] if row.any() else self.ignore
 
     def write(self, output: PathLike, fsync: bool) -> None:
+        if self.multi:
+            raise UsageError("--decode --multi gives lists of labels, which are printed. Drop -o.")
         layout = {1: "flat", 2: "hw", 3: "nhw"}.get(len(self.shape), "flat")
         manifest = Manifest(None, list(self.shape), "int64", layout, classes=self.classes)
         write_labels(output, self.indices(), manifest, self.batched, [self.tensor.origin], fsync)
 
 
-def read_scores(source: PathLike, classes: Classes, ignore: str | None, layout: str | None) -> Scores:
+def read_scores(
+    source: PathLike, classes: Classes, ignore: str | None, multi: str | None, layout: str | None
+) -> Scores:
     given = classify(os.fspath(source))
-    tensor = open_labels(given.addressed()).numeric() if given.kind is TENSOR else _from_text(source)
+    names = read_classes(classes)
+    tensor = open_labels(given.addressed()).numeric() if given.kind is TENSOR else _from_text(source, names)
     if len(tensor.shape) < 2 or not tensor.size:
         raise ImgconvError(f"{tensor.origin} has shape {tensor.shape}, but --decode needs items x classes.")
-    names = read_classes(classes) or (tensor.manifest.classes if tensor.manifest else None)
+    names = names or (tensor.manifest.classes if tensor.manifest else None)
     axis, batched = 1, True
     if len(tensor.shape) > 2:
         frames = find_frames(tensor, Clues(layout=layout and layout.lower(), scores=True))
@@ -91,11 +104,13 @@ def read_scores(source: PathLike, classes: Classes, ignore: str | None, layout: 
         axis,
         names or list(map(str, range(tensor.shape[axis]))),
         "-1" if ignore is None else ignore,
+        multi,
         batched,
     )
 
 
-def _from_text(path: PathLike) -> Tensor:
+def _from_text(path: PathLike, classes: list[str] | None) -> Tensor:
+    """Columns that are headed by the classes' names may stand in any order."""
     table = read_table(path)
     if len(table.numbers) <= table.numbers[-1] - table.numbers[0]:
         raise ImgconvError(f"{table.name} has an empty column among its scores, so the classes' order is unclear.")
@@ -108,4 +123,7 @@ def _from_text(path: PathLike) -> Tensor:
     for row, own in zip(table.rows, scores, strict=True):
         if None in own or len(own) != len(scores[0]):
             raise ImgconvError(f"{table.where(row)}: every row needs one number for each class.")
-    return Tensor.of(np.array(scores, np.float64), table.name)
+    headings, values = list(table.header.cells) if table.header else [], np.array(scores, np.float64)
+    if classes and sorted(headings) == sorted(classes) and len(headings) == values.shape[1]:
+        values = values[:, list(map(headings.index, classes))]
+    return Tensor.of(values, table.name)

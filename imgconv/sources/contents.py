@@ -37,11 +37,14 @@ def ignore(listing: Listing, names: Iterable[str]) -> None:
     listing.ignored.update({f".{suffix}" if suffix else "(no extension)": n for suffix, n in suffixes.items()})
 
 
-def images_among(names: Iterable[str]) -> list[str]:
+def images_among(names: list[str]) -> list[str]:
     """Those in the common formats or, where there is none, in the others."""
-    names = list(names)
-    common = [name for name in names if suffix_of(name) in COMMON_SUFFIXES]
-    return common or [name for name in names if suffix_of(name) in NEWER_SUFFIXES]
+    return _with_suffix(names, COMMON_SUFFIXES) or _with_suffix(names, NEWER_SUFFIXES)
+
+
+def _with_suffix(names: list[str], suffixes: frozenset[str]) -> list[str]:
+    endings = {f".{suffix}" for suffix in suffixes}
+    return [name for name in names if name[name.rfind(".") :].lower() in endings]
 
 
 def folder_contents(listing: Listing, folder: Input) -> list[Source | Input]:
@@ -77,8 +80,8 @@ def folder_contents(listing: Listing, folder: Input) -> list[Source | Input]:
         )
 
     at_url = remote.is_url(folder.path)
-    if not holders:
-        return list(map(image, images))
+    if not (holders or at_url):  # there may be a million
+        return [Source(lead + name, listing.base) for name in images]
     held, kept = set(holders), {*images, *holders}
     return [holder(name) if name in held else image(name) for name in names if name in kept]
 
@@ -93,7 +96,7 @@ def _choose(listing: Listing, folder: Input, glob: Glob, names: list[str]) -> tu
             return [name for name in names if name in images], [name for name in names if name in holders]
     if listing.options.needs_table_input and (tables := _tables(names)):
         return [], tables
-    if common := [name for name in names if suffix_of(name) in COMMON_SUFFIXES]:
+    if common := _with_suffix(names, COMMON_SUFFIXES):
         return common, []
     names = [name for name in names if not _is_output(listing, inside(folder.path, name))]
     if tensors := _tensors(names, released=True):
@@ -160,12 +163,14 @@ def _is_output(listing: Listing, path: str) -> bool:
 
 def _output_folders(listing: Listing, visited: dict[str, str], images: list[str], rest: list[str]) -> set[str]:
     """The folders with no image that this run writes into, or that hold an earlier output. They are no classes."""
+    if len(visited) < 2:
+        return set()
     bare = set(visited) - _with_parents({name.rpartition("/")[0] for name in images}) - {""}
     if not bare:
         return set()
     from imgconv.containers.lookup import current_manifest
 
-    outputs = [Path(os.path.realpath(output)) for output in listing.options.outputs]
+    outputs = [Path(os.path.realpath(output)) for output in listing.options.outputs if not remote.is_url(output)]
     written = {name for name in bare if any(out.is_relative_to(os.path.realpath(visited[name])) for out in outputs)}
     written |= {name for name in bare if current_manifest(Path(visited[name]))}
     for name in rest:

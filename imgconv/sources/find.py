@@ -1,6 +1,7 @@
 """From what the user typed to named sources in a fixed order, each with its cells and its split."""
 
 import os
+from itertools import chain
 from pathlib import Path
 
 from imgconv.core import remote, stdio
@@ -28,7 +29,7 @@ def find_sources(inputs: list[str], options: SourceOptions = _NO_OPTIONS) -> Lis
         given += map(classify_listed, read_paths(options.files_from))
         listing.containers.append(os.fspath(options.files_from))
     given, listing.base = named(given)
-    found = [item for entry in given for item in _expanded(listing, entry)]
+    found = list(chain.from_iterable(_expanded(listing, entry) for entry in given))
     labels = _labels_input(options)
     needs_all_names = options.splits or options.sidecar or (labels and labels.kind is TENSOR)
     _add(listing, found, may_stream=options.stream and not needs_all_names)
@@ -135,8 +136,9 @@ def _refuse_mixed_splits(listing: Listing, folder: str, files: list[Input]) -> N
     if len(splits) > 1:
         by_column = role_of(files[0].path) == "table" and listing.options.labels is None
         one = f"choose one with --where split={splits[-1]}" if by_column else "name one split's files with a glob"
-        each = "" if "{split}" in str(listing.options.outputs[0]) else "write each with -o 'DIR/{split}.npz', or "
-        raise UsageError(f"{folder} has the splits {listed(splits)}: {each}{one}.")
+        if "{split}" in str(listing.options.outputs[0]):
+            raise UsageError(f"--split would mix {folder}'s own splits, {listed(splits)}. Drop it, or {one}.")
+        raise UsageError(f"{folder} has the splits {listed(splits)}. Write each with -o 'DIR/{{split}}.npz', or {one}.")
 
 
 def _wrappers(listing: Listing) -> int:

@@ -62,8 +62,11 @@ class Listing:
         """Every file on disk that the sources and their cells come from."""
         yield from (path for path in self.containers if path != "-" and not remote.is_url(path))
         for entry in self.entries:
-            if isinstance(entry, Source) and entry.member is None and entry.data is None and not entry.is_remote:
-                yield entry.location
+            if isinstance(entry, Source) and entry.member is None and entry.data is None:
+                if entry.file is None:
+                    yield entry.base + entry.name
+                elif not entry.is_remote:
+                    yield entry.file
 
     def subfolders(self, level: int = 0) -> list[str]:
         """The names of the folders at this depth below the base, empty ones too."""

@@ -2,10 +2,12 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from imgconv.codecs.suffixes import without_suffix
+from imgconv.containers.manifest import read_json
 from imgconv.core import remote
 from imgconv.core.errors import ImageError, ImgconvError, UsageError, counted, listed
 from imgconv.sources.cells import Annotations, Columns, evident_label
@@ -141,9 +143,12 @@ class _Rows:
         """Each is named by its path, which may be empty or repeated."""
         embedded, wanted, missing = self.embedded, 0, []
         splits = self.table.headed("split") if self.listing.options.splits else None
+        own_split = self.entry.split
+        if embedded and self.listing.options.splits:
+            own_split = own_split or _saved_split(self.entry.path)
         for row in self.table.rows:
             path, cells = self._path(row), self.columns.cells(row)
-            split = self.entry.split if splits is None else row.cell(splits) or None
+            split = own_split if splits is None else row.cell(splits) or None
             if split and (set(split) & set("/\\:") or not split.strip(".")):
                 raise ImgconvError(f"{cells.where}: the split {split!r} cannot be part of a file's name.")
             source = Source(remote.shown(path) if "://" in path else path, cells=cells, split=split)
@@ -173,6 +178,14 @@ class _Rows:
             return source._replace(file=self.paths.find(path))
         except ImageError as error:
             return source._replace(file=inside(self.paths.root, path), problem=f"{place} names it, but {error}")
+
+
+def _saved_split(path: str) -> str:
+    """The split that `save_to_disk` recorded. To `datasets`, data that names none is `train`."""
+    state = remote.locate(path).with_name("state.json")
+    document = read_json(state) if state.is_file() else None
+    found = re.match(r"\w+", str(document.get("_split") or "")) if isinstance(document, dict) else None
+    return found[0] if found else "train"
 
 
 def _slashed(cell: str) -> str:

@@ -178,7 +178,7 @@ def split_cell(cell: str, separator: str | None) -> list[str]:
 def as_text(value: Any) -> str:
     """A value of a typed format as a cell."""
     if isinstance(value, str):
-        return value.strip()
+        return unicodedata.normalize("NFC", value.strip())
     if isinstance(value, list):  # the last separator marks a list of one as a list
         return "".join(as_text(item) + LIST_SEPARATOR for item in value)
     if isinstance(value, bytes):

@@ -130,3 +130,9 @@ def test_table_of_images_points_to_a_command_that_keeps_them_in_step(cli):
 def test_every_container_decodes(cli, output):
     cli(f"onehot --values b,a -o {output}")
     assert cli(f"onehot {output} --decode").out == "b\na\n"
+
+
+def test_scores_under_the_classes_names_may_stand_in_any_order(cli):
+    Path("classes.txt").write_text("cat\ndog\n")
+    Path("scores.csv").write_text("dog,cat\n0.9,0.1\n")
+    assert cli("onehot scores.csv --decode --classes classes.txt").out == "dog\n"

@@ -190,7 +190,9 @@ def test_minus_one_and_one_become_zero_and_one_with_a_note(cli, images):
     assert "became 0 and 1" in cli("to-npy in --labels labels.csv -o x.npy").err
 
 
-@pytest.mark.parametrize("output", ["x.npy", "deep/x.npz", "each/", "x.npy --no-manifest"])
+@pytest.mark.parametrize(
+    "output", ["x.npy", "deep/x.npz", "each/", "x.npy --no-manifest", "{split}/x.npy --split a=1,b=1"]
+)
 def test_output_inside_the_tree_is_never_a_class(cli, pets, output):
     for _ in range(2):
         assert cli(f"to-npy pets --labels folders --json -o pets/_out/{output}").json["classes"] == ["cat", "dog"]

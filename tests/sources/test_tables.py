@@ -208,3 +208,10 @@ def test_plain_list_is_a_table_when_a_flag_says_so(cli, images):
     write("t.txt", "#name class\nc 1\na 0\n")
     found = converted(cli, "t.txt --root in --name-column name --label-column class")
     assert (found["images"], found["labels"]) == ([30, 10], [1, 0])
+
+
+def test_saved_dataset_goes_to_the_split_that_it_records(cli):
+    hugging_face("d/data-00000-of-00001.arrow", [1], [0])
+    write("d/state.json", '{"_split": "test[:5]"}')
+    cli("to-npy d -o {split}.npz")
+    assert [path.name for path in Path().glob("*.npz")] == ["test.npz"]
