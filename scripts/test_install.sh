@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs imgconv as its users do and runs it outside the checkout. The argument is the checkout's own Python.
 set -euo pipefail
-checkout=$PWD
+repository=git+file://localhost$PWD
 own=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -51,7 +51,9 @@ main_job() {
 
 missing_extras_are_named() {
     for extra in "${!uses[@]}"; do
-        { venv/bin/imgconv ${uses[$extra]} 2>&1 || true; } | tee /dev/stderr | grep -q "\[$extra\].*pip install"
+        said=$(venv/bin/imgconv ${uses[$extra]} 2>&1 || true)
+        echo "$said"
+        [[ $said == *"[$extra]"*"pip install"* ]]
     done
 }
 
@@ -68,7 +70,7 @@ missing_extras_are_named
 
 echo "From a git URL, with no extras and no compiler"
 venv/bin/python -m pip uninstall -q -y imgconv
-CC=false install --no-cache-dir "git+file://$checkout"
+CC=false install --no-cache-dir "$repository"
 main_job "Python path"
 
 echo "From the wheel, with [all]"
@@ -79,6 +81,6 @@ extras_work
 
 echo "From a git URL, with [all]"
 venv/bin/python -m pip uninstall -q -y imgconv
-install "imgconv[all] @ git+file://$checkout"
+install "imgconv[all] @ $repository"
 main_job "native kernel"
 extras_work
