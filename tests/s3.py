@@ -104,7 +104,8 @@ def _wait_for_bucket(fs):
     while True:
         try:
             fs.makedirs(BUCKET, exist_ok=True)
-            return fs.pipe_file(f"{BUCKET}/ready", b"1")
+            fs.pipe_file(f"{BUCKET}/ready", b"1")
+            return fs.pipe_file(f"{BUCKET}/ready", b"2")  # this one waits until its volumes are made
         except OSError:
             if time.monotonic() > deadline:
                 raise

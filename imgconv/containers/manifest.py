@@ -6,9 +6,8 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import IO, Annotated, Any, TypedDict
+from typing import IO, Any, TypedDict
 
-import msgspec
 import numpy as np
 
 from imgconv.core import choices, layouts
@@ -30,9 +29,6 @@ _SLICE = 10_000
 
 Fingerprint = dict[str, Any]
 Number = int | float  # so that each is written back as it was read
-Length = Annotated[int, msgspec.Meta(ge=0)]
-Lengths = Annotated[Sequence[Length], msgspec.Meta(min_length=4, max_length=4)]
-"""An ImageShape's."""
 
 
 class ArrayInfo(TypedDict):
@@ -54,10 +50,10 @@ class _Document:
     """A manifest as JSON holds it. msgspec checks a file against these types."""
 
     recipe: Any
-    shape: list[Length] | None = None
+    shape: list[int] | None = None
     dtype: str | None = None
     layout: str = "nchw"
-    image_shape: Lengths | None = None
+    image_shape: Sequence[int] | None = None
     names: list[str] = field(default_factory=list)
     sizes: list[tuple[int, int]] = field(default_factory=list)
     scales: list[tuple[Number, Number]] = field(default_factory=list)
@@ -65,7 +61,7 @@ class _Document:
     whites: list[Number | None] = field(default_factory=list)
     pages: list[int] | None = None
     labels: list[int] | None = None
-    image_shapes: list[Lengths] | None = None
+    image_shapes: list[Sequence[int]] | None = None
     paths: list[str] | None = None
     classes: list[str] | None = None
     skipped: list[dict[str, str]] = field(default_factory=list)
@@ -92,7 +88,6 @@ class Manifest(_Document):
     recipe: Recipe | None
     """None where the output was not made from images, as with one-hot labels."""
     sizes: list[Any] = field(default_factory=list)
-    patches: list[Any] | None = None
 
     def text(self) -> Iterator[str]:
         """The JSON in pieces, one key to a line, so that a million names are not held twice."""
@@ -169,6 +164,8 @@ class Manifest(_Document):
 
     @classmethod
     def parse(cls, text: bytes, origin: object) -> "Manifest":
+        import msgspec
+
         try:
             check_version(vars(msgspec.json.decode(text, type=_Version)), origin)
             document = msgspec.json.decode(text, type=_Document)
@@ -179,6 +176,8 @@ class Manifest(_Document):
 
     @classmethod
     def from_json(cls, document: Any, origin: object) -> "Manifest":
+        import msgspec
+
         check_version(document, origin)
         try:
             return cls._checked(msgspec.convert(document, _Document), origin)
@@ -204,7 +203,10 @@ def _check_agreement(document: _Document) -> None:
     """What types cannot say."""
     lists = {key: getattr(document, key) for key in PER_SAMPLE if document.recipe}
     classes = len(document.classes or ())
+    images = [shape for shape in (document.image_shape, *(document.image_shapes or ())) if shape is not None]
     valid = {
+        "shape": all(length >= 0 for length in document.shape or ()),
+        "image_shape": all(len(shape) == len(layouts.ImageShape._fields) and min(shape) >= 0 for shape in images),
         "layout": document.layout in choices.LAYOUTS,
         "dtype": document.dtype in (None, *choices.STORED_DTYPES),
         "bias": not (isinstance(document.recipe, dict) and isinstance(document.recipe.get("bias"), str)),  # a file

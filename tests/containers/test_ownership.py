@@ -79,13 +79,14 @@ def test_labels_that_another_output_shares_are_not_removed(cli, pets):
         ("g.npz --shard-size 2 --incremental", "g.index.json"),
     ],
 )
-@pytest.mark.parametrize("version", ["v1"])
+@pytest.mark.parametrize("version", ["v1", "v2"])
 def test_rerun_over_a_stored_output_replaces_it(cli, pets, version, output, opened):
     shutil.copytree(ROOT / "tests" / "stored" / version, "old")
     cli(f"to-npy pets --labels folders -o old/{output}")
     samples = open_samples(f"old/{opened}")
     assert [(sample["name"], sample["label"]) for sample in samples] == list(zip(pets, [0, 0, 0, 1, 1], strict=True))
-    assert not list(Path("old").glob(f"{output[0]}*.masks.npy"))
+    assert not list(Path("old").glob(f"{opened.split('.')[0]}[.-]*masks.npy"))
+    assert output[:6] != "folder" or not list(Path("old/folder").rglob("*.masks.npy"))
 
 
 def test_damaged_cache_of_an_earlier_run_is_replaced_with_a_note(cli, pets):

@@ -2,16 +2,23 @@
 
 They hold cat/a.png and dog/b.png, 3 x 2 pixels, whose bytes count up in 7s from 0 and from 126. They were
 written with `--color bgr --mean 0.5 --std 0.25 --bias bias.npy --labels folders --masks masks`.
+From version 2 there are also outputs with boxes, patches, rows of patches and splits.
 Never rewrite them: add a folder for a new version.
 """
+
+import json
 
 import numpy as np
 import pytest
 from support import ROOT, picture, same
 
+import imgconv
 from imgconv import Recipe, inspect
+from imgconv.containers.manifest import Manifest
+from imgconv.containers.stored import Stored
 
 STORED = ROOT / "tests" / "stored"
+VERSIONS = sorted(path.name for path in STORED.iterdir())
 PIXELS = (np.arange(36, dtype=np.uint8) * 7).reshape(2, 2, 3, 3)
 OUTPUTS = [
     "a.npy",
@@ -27,7 +34,7 @@ OUTPUTS = [
 ]
 
 
-@pytest.mark.parametrize("version", sorted(path.name for path in STORED.iterdir()))
+@pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_stored_output_opens_with_its_names_recipe_and_classes(cli, version, name):
     path = STORED / version / name
@@ -38,7 +45,7 @@ def test_stored_output_opens_with_its_names_recipe_and_classes(cli, version, nam
     assert next(list(info.class_counts) for info in inspect(path).arrays if info.class_counts) == ["cat", "dog"]
 
 
-@pytest.mark.parametrize("version", sorted(path.name for path in STORED.iterdir()))
+@pytest.mark.parametrize("version", VERSIONS)
 def test_stored_labels_masks_and_one_hot_rows_open(cli, version):
     folder = STORED / version
     assert cli("onehot --decode", folder / "onehot.npy").out.split() == ["cat", "dog"]
@@ -50,3 +57,55 @@ def test_stored_labels_masks_and_one_hot_rows_open(cli, version):
         assert cli("onehot --json", folder / labels).json["class_counts"] == {"cat": 1, "dog": 1}
         cli("to-image -o out/", folder / masks)
         same(picture("out/dog/b.png"), PIXELS[1, ..., 0])
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("name", [*OUTPUTS, "i.h"])
+def test_stored_output_opens_as_samples(version, name):
+    cat, dog = imgconv.open(STORED / version / name)
+    assert [(sample["name"], sample["label"]) for sample in (cat, dog)] == [("cat/a.png", 0), ("dog/b.png", 1)]
+    same(dog["mask"], PIXELS[1, ..., 0])
+    same(dog["image"], imgconv.open(STORED / "v1" / "a.npy")[1]["image"])
+
+
+@pytest.mark.parametrize("name", ["boxes.npy", "boxes.npz", "boxes_shards.index.json", "boxes_folder"])
+def test_stored_boxes_targets_and_multi_hot_labels_open(name):
+    samples = imgconv.open(STORED / "v2" / name)
+    assert (samples.recipe.longer, samples.classes, samples.box_classes) == (6, ["x", "y"], ["ear", "paw"])
+    cat, dog = samples
+    same(dog["image"], PIXELS[1].repeat(2, 0).repeat(2, 1).transpose(2, 0, 1))
+    assert (cat["boxes"].shape, dog["boxes"].tolist()) == ((0, 4), [[2, 0, 6, 2], [0, 0, 2, 4]])
+    assert [dog[key].tolist() for key in ("box_labels", "label", "targets")] == [[1, 0], [0, 1], [4]]
+
+
+def test_stored_patches_rows_and_splits_open():
+    folder = STORED / "v2"
+    same(imgconv.open(folder / "patches.npz")[3]["image"], PIXELS[1, :, 1:])
+    assert Stored.open(folder / "patches.npz").manifest.patches == [(0, 0, 2, 2), (1, 0, 2, 2)] * 2
+    same(imgconv.open(folder / "rows.npz")[1]["image"], PIXELS[1].reshape(6, 3))
+    manifest = Stored.open(folder / "val.npz").manifest
+    pixels = PIXELS[["cat/a.png", "dog/b.png"].index(*manifest.names)]
+    assert manifest.split == "val"
+    assert manifest.input_ranges == [np.stack([pixels.min((0, 1)), pixels.max((0, 1))], 1).tolist()]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"format_version": 3}, "from a later imgconv"),
+        ({"sizes": [[3, 2], [3, "2"]]}, r"damaged.*sizes"),
+        ({"names": ["a"]}, "damaged"),
+        ({"labels": [0, 2]}, "'labels' is not valid"),
+        ({"image_shape": [3, 2]}, "'image_shape' is not valid"),
+        ({"recipe": {"bias": "elsewhere.npy"}}, "'bias' is not valid"),
+    ],
+)
+def test_damaged_manifest_is_refused_by_its_key(change, said):
+    document = json.loads((STORED / "v2" / "a.npy.json").read_bytes()) | change
+    with pytest.raises(imgconv.ImgconvError, match=said):
+        Manifest.parse(json.dumps(document).encode(), "x")
+
+
+def test_manifest_keeps_a_name_that_is_not_utf_8():
+    document = json.loads((STORED / "v1" / "a.npy.json").read_bytes()) | {"names": ["caf\udce9.png", "b.png"]}
+    assert Manifest.parse(json.dumps(document).encode(), "x").names == document["names"]

@@ -19,17 +19,20 @@ from imgconv.core import remote
 class Relay(BaseHTTPRequestHandler):
     """Passes requests on to the S3 server, unless `server.fault(request)` says "refuse" or "drop"."""
 
+    protocol_version = "HTTP/1.1"
+
     def relay(self):
         fault = self.server.fault(self)
         if fault == "drop":
+            self.close_connection = True
             return
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if fault == "refuse":
             status, headers = 403, []
             data = b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
         else:
-            connection = http.client.HTTPConnection("127.0.0.1", self.server.target)
-            connection.request(self.command, self.path, body, dict(self.headers))
+            connection = http.client.HTTPConnection("127.0.0.1", self.server.target, timeout=20)
+            connection.request(self.command, self.path, body, {k: v for k, v in self.headers.items() if k != "Expect"})
             answer = connection.getresponse()
             status, headers, data = answer.status, answer.getheaders(), answer.read()
             connection.close()
@@ -37,8 +40,10 @@ class Relay(BaseHTTPRequestHandler):
                 self.server.written.append(self.path.rpartition("/")[2])
         self.send_response_only(status)
         for name, value in headers:
-            if name.lower() != "transfer-encoding":
+            if name.lower() != "transfer-encoding" and (name.lower() != "content-length" or self.command == "HEAD"):
                 self.send_header(name, value)
+        if self.command != "HEAD":
+            self.send_header("Content-Length", len(data))
         self.end_headers()
         self.wfile.write(data)
 
@@ -51,6 +56,7 @@ def relay(s3, monkeypatch):
     server.target, server.fault, server.written = s3.port, lambda request: None, []
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     point_client_at(monkeypatch, server.server_port)
+    monkeypatch.setenv("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")  # or bodies would come in chunks
     monkeypatch.setattr(type(s3.fs), "retries", 1)
     yield server
     server.shutdown()
