@@ -59,3 +59,24 @@ def test_convert_reports_what_it_wrote(pets):
 
 def test_every_public_name_loads():
     assert all(callable(getattr(imgconv, name)) for name in imgconv.__all__)
+
+
+def test_hugging_face_cell_gives_its_bytes_or_else_its_path():
+    pixels = noise(5, 4)
+    save("a.png", pixels)
+    cells = [{"bytes": encoded(pixels), "path": "gone.png"}, {"bytes": None, "path": "a.png"}]
+    same(load(cells), to_tensor([pixels, pixels]))
+
+
+@pytest.mark.frameworks
+def test_torch_tensors_go_in_and_are_filled():
+    import torch
+
+    pixels = noise(8, 6)
+    expected = to_tensor([pixels])
+    for tensor in (torch.tensor(pixels), torch.tensor(expected[0], requires_grad=True)):
+        same(load(tensor), expected)
+    halved = torch.tensor(expected[0]).bfloat16()
+    same(load(halved)[0], halved.float().numpy())
+    out = torch.empty(3, 6, 8, dtype=torch.bfloat16)
+    assert load(pixels, Recipe(dtype="bfloat16"), out=out) is out and torch.equal(out, halved)
