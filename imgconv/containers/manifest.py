@@ -2,15 +2,18 @@
 
 import dataclasses
 import hashlib
+import io
 import json
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import IO, Any, TypedDict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import IO, Any
 
 import numpy as np
 
-from imgconv.core import choices, layouts
+from imgconv.containers.manifest_keys import PER_SAMPLE, Document, check_agreement, has_files
+from imgconv.core import layouts
 from imgconv.core.errors import ImgconvError, os_errors
 from imgconv.core.remote import Location, Url
 from imgconv.recipe import Recipe
@@ -18,76 +21,21 @@ from imgconv.recipe import Recipe
 FORMAT_VERSION = 2
 FOLDER_MANIFEST = "imgconv.json"
 
-PER_SAMPLE = (
-    *("names", "sizes", "scales", "offsets", "whites", "pages", "labels", "image_shapes", "paths"),
-    *("source_bytes", "orientations", "patches", "input_ranges"),
-)
-
 _BLOCKS, _BLOCK_BYTES = 256, 4096
 _WHOLE = _BLOCKS * _BLOCK_BYTES
+_ONE_REQUEST = 1 << 25
 _SLICE = 10_000
 
 Fingerprint = dict[str, Any]
-Number = int | float  # so that each is written back as it was read
-
-
-class ArrayInfo(TypedDict):
-    """One of an output's arrays. Where a folder's files differ in type or shape, that one is None."""
-
-    dtype: str | None
-    row_shape: list[int] | None
-    index: str | None
-    """For a ragged array, the array that gives each row's sample."""
-
-
-def has_files(name: str, info: ArrayInfo) -> bool:
-    """Whether a folder has a file of this array for each sample. Its manifest holds plain class numbers."""
-    return info["index"] != name and not (name == "labels" and info["row_shape"] == [])
 
 
 @dataclass
-class _Document:
-    """A manifest as JSON holds it. msgspec checks a file against these types."""
-
-    recipe: Any
-    shape: list[int] | None = None
-    dtype: str | None = None
-    layout: str = "nchw"
-    image_shape: Sequence[int] | None = None
-    names: list[str] = field(default_factory=list)
-    sizes: list[tuple[int, int]] = field(default_factory=list)
-    scales: list[tuple[Number, Number]] = field(default_factory=list)
-    offsets: list[tuple[Number, Number]] = field(default_factory=list)
-    whites: list[Number | None] = field(default_factory=list)
-    pages: list[int] | None = None
-    labels: list[int] | None = None
-    image_shapes: list[Sequence[int]] | None = None
-    paths: list[str] | None = None
-    classes: list[str] | None = None
-    skipped: list[dict[str, str]] = field(default_factory=list)
-    shard: dict[str, Any] | None = None
-    source_bytes: list[int] | None = None
-    orientations: list[int] | None = None
-    patches: list[tuple[int, int, int, int]] | None = None
-    input_ranges: list[Sequence[Sequence[Number]] | None] | None = None
-    alpha: bool | None = None
-    box_classes: list[str] | None = None
-    target_names: list[str] | None = None
-    split: str | None = None
-    fields: dict[str, Any] = field(default_factory=dict)
-    """What a field keeps about itself, under its name."""
-    arrays: dict[str, ArrayInfo] = field(default_factory=dict)
-    """The main one comes first. The writer fills this in, and `files`."""
-    files: dict[str, Fingerprint] = field(default_factory=dict)
-
-
-@dataclass
-class Manifest(_Document):
-    """The lists in PER_SAMPLE have one entry per sample. docs/formats.md describes every key."""
+class Manifest(Document):
+    """The lists in PER_SAMPLE have one entry per sample."""
 
     recipe: Recipe | None
     """None where the output was not made from images, as with one-hot labels."""
-    sizes: list[Any] = field(default_factory=list)
+    sizes: list[Any] = dataclasses.field(default_factory=list)
 
     def text(self) -> Iterator[str]:
         """The JSON in pieces, one key to a line, so that a million names are not held twice."""
@@ -168,7 +116,7 @@ class Manifest(_Document):
 
         try:
             check_version(vars(msgspec.json.decode(text, type=_Version)), origin)
-            document = msgspec.json.decode(text, type=_Document)
+            document = msgspec.json.decode(text, type=Document)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             # json also reads NaN and the file names that are not UTF-8, at five times the cost.
             return cls.from_json(_parse_json(text, origin), origin)
@@ -180,14 +128,14 @@ class Manifest(_Document):
 
         check_version(document, origin)
         try:
-            return cls._checked(msgspec.convert(document, _Document), origin)
+            return cls._checked(msgspec.convert(document, Document), origin)
         except msgspec.ValidationError as error:
             raise _damaged(origin, error) from error
 
     @classmethod
-    def _checked(cls, document: _Document, origin: object) -> "Manifest":
+    def _checked(cls, document: Document, origin: object) -> "Manifest":
         try:
-            _check_agreement(document)
+            check_agreement(document)
             recipe = None if document.recipe is None else Recipe(**document.recipe)
         except (ImgconvError, TypeError, ValueError) as error:
             raise _damaged(origin, error) from error
@@ -197,32 +145,6 @@ class Manifest(_Document):
 @dataclass
 class _Version:
     format_version: int
-
-
-def _check_agreement(document: _Document) -> None:
-    """What types cannot say."""
-    lists = {key: getattr(document, key) for key in PER_SAMPLE if document.recipe}
-    classes = len(document.classes or ())
-    images = [shape for shape in (document.image_shape, *(document.image_shapes or ())) if shape is not None]
-    valid = {
-        "shape": all(length >= 0 for length in document.shape or ()),
-        "image_shape": all(len(shape) == len(layouts.ImageShape._fields) and min(shape) >= 0 for shape in images),
-        "layout": document.layout in choices.LAYOUTS,
-        "dtype": document.dtype in (None, *choices.STORED_DTYPES),
-        "bias": not (isinstance(document.recipe, dict) and isinstance(document.recipe.get("bias"), str)),  # a file
-        "whites": all(white is None or white > 0 for white in document.whites),
-        "labels": all(-1 <= label < classes for label in document.labels or ()),
-        "skipped": all({"name", "reason"} <= entry.keys() for entry in document.skipped),
-        "arrays": all(
-            info["dtype"] in (None, *choices.STORED_DTYPES) and info["index"] in (None, *document.arrays)
-            for info in document.arrays.values()
-        ),
-        "files": all(isinstance(mark.get("size"), int) for mark in document.files.values()),
-    }
-    wrong = [key for key, is_valid in valid.items() if not is_valid]
-    wrong += [key for key, values in lists.items() if values is not None and len(values) != len(document.names)]
-    if wrong:
-        raise ValueError(f"its {wrong[0]!r} is not valid")
 
 
 def _damaged(origin: object, cause: Exception) -> ImgconvError:
@@ -262,18 +184,29 @@ def fingerprint(path: Location) -> Fingerprint:
     size = path.stat().st_size
     starts = [block * (size - _BLOCK_BYTES) // (_BLOCKS - 1) for block in range(_BLOCKS)] if size > _WHOLE else []
     if not starts:
-        blocks = [path.read_bytes()]
-    elif isinstance(path, Url):
-        blocks = path.read_ranges(starts, _BLOCK_BYTES)
-    else:
-        with open(path, "rb", buffering=0) as file:
-            blocks = [_read_at(file, start) for start in starts]
-    return {"size": size, "hash": hashlib.sha256(b"".join(blocks)).hexdigest()[:32]}
+        return {"size": size, "hash": _hash([path.read_bytes()])}
+    if isinstance(path, Url):
+        return {"size": size, "hash": _remote_hash(path, path.version(), tuple(starts))}
+    with open(path, "rb", buffering=0) as file:
+        return {"size": size, "hash": _hash(_blocks_at(file, starts))}
 
 
-def _read_at(file: IO[bytes], start: int) -> bytes:
-    file.seek(start)
-    return file.read(_BLOCK_BYTES)
+@lru_cache(maxsize=1024)
+def _remote_hash(url: Url, version: str, starts: tuple[int, ...]) -> str:
+    """It may take a request for each block, so it is worked out once for each `version` of a file."""
+    if starts[-1] < _ONE_REQUEST:
+        return _hash(_blocks_at(io.BytesIO(url.read_bytes()), starts))
+    return _hash(url.read_ranges(list(starts), _BLOCK_BYTES))
+
+
+def _blocks_at(file: IO[bytes], starts: Iterable[int]) -> Iterator[bytes]:
+    for start in starts:
+        file.seek(start)
+        yield file.read(_BLOCK_BYTES)
+
+
+def _hash(blocks: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(blocks)).hexdigest()[:32]
 
 
 def is_unchanged(path: Location, recorded: Fingerprint) -> bool:

@@ -10,7 +10,8 @@ from pathlib import PurePath
 from imgconv.codecs.suffixes import without_suffix
 
 if sys.platform == "win32":
-    _FORBIDDEN = re.compile(r'(?i)[\x00-\x1f<>:"|?*\\]|[. ]$|^(?=(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$))')
+    _DEVICES = r"con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]"
+    _FORBIDDEN = re.compile(rf'(?i)[\x00-\x1f<>:"|?*\\]|[. ]$|^(?=({_DEVICES}) *(\.|$))')
 else:  # NUL, and the surrogates that stand for no byte
     _FORBIDDEN = re.compile(r"[\x00\ud800-\udc7f\udd00-\udfff]")
 

@@ -6,7 +6,8 @@ from itertools import accumulate
 from pathlib import PurePath
 
 from imgconv.containers.lookup import current_manifest
-from imgconv.containers.manifest import PER_SAMPLE, Manifest, check_version, read_json
+from imgconv.containers.manifest import Manifest, check_version, read_json
+from imgconv.containers.manifest_keys import PER_SAMPLE
 from imgconv.containers.tensor import Tensor, joined
 from imgconv.core.errors import ImgconvError, counted, listed
 from imgconv.core.page import Array

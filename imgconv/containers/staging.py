@@ -118,7 +118,8 @@ class Staging:
         for move in local:
             self._prepare(move)
         with ExitStack() as locks:
-            for folder in sorted({folder.resolve() for folder in self._areas if folder}):
+            folders = {_identity(folder): folder.resolve() for folder in self._areas if folder}  # two names may be one
+            for folder in sorted(folders.values()):  # in one order, or two runs could wait for each other
                 locks.enter_context(folder_lock(folder))
             unneeded = self._spared([*stale, *(path for claim in self._claims for path in claim())], local)
             if len(local) < len(moves):

@@ -136,6 +136,10 @@ class Url:
         with errors("read", self):
             return Status(system.size(path))
 
+    def version(self) -> str:
+        """It changes when the file does."""
+        return repr(self._info())
+
     def iterdir(self) -> Iterator["Url"]:
         system, path = file_system(self.text)
         with errors("list", self):

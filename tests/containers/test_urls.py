@@ -158,6 +158,18 @@ def test_cluster_writes_shards_to_a_url(cli, pets, s3):
     same(np.stack([sample["image"] for sample in samples]), to_tensor(pets.values()))
 
 
+@pytest.mark.parametrize("size", [200, 760])
+def test_large_file_at_a_url_is_checked_against_its_manifest(cli, pets, size):
+    fsspec = pytest.importorskip("fsspec")
+    cli(f"to-npy pets --size {size} -o memory://large/x.npy")
+    assert len(imgconv.open("memory://large/x.npy")) == 5
+    memory = fsspec.filesystem("memory")
+    memory.pipe_file("/large/x.npy", memory.cat_file("/large/x.npy")[:-4] + b"edit")
+    with pytest.raises(imgconv.ImgconvError, match="has changed"):
+        imgconv.open("memory://large/x.npy")
+    memory.rm("/large", recursive=True)
+
+
 def test_any_fsspec_file_system_holds_an_output(cli, pets, tmp_path):
     pytest.importorskip("fsspec")
     for size in (2, 3):

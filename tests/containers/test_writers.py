@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,6 +12,8 @@ import numpy as np
 import pytest
 import safetensors
 from support import SAMPLES, SHARED, manifest, needs_shared, noise, plain_script, same, save, snapshot, to_tensor
+
+from imgconv.containers.names import output_names
 
 
 def saved(array):
@@ -227,3 +230,9 @@ def test_replaced_output_keeps_its_permissions(cli, pets):
 def test_file_that_lacks_a_chosen_channel_can_be_skipped(cli, pets):
     save("pets/gray.png", noise(8, 6, 0))
     assert "skipped: gray.png: --channels 2" in cli("to-npy pets --channels 2 --on-error skip -o x.npy").err
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="only Windows reserves names")
+def test_names_that_windows_reserves_get_an_underscore():
+    names = ["aux.png", "CON/a.png", "com¹ .png", "a:b?.png", "console.png"]
+    assert output_names(names, [""] * 5, ".npy") == ["_aux.npy", "_CON/a.npy", "_com¹ .npy", "a_b_.npy", "console.npy"]

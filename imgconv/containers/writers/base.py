@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 
 from imgconv.containers import ownership
-from imgconv.containers.manifest import ArrayInfo, Manifest
+from imgconv.containers.manifest import Manifest
+from imgconv.containers.manifest_keys import ArrayInfo
 from imgconv.containers.output import Output
 from imgconv.containers.staging import Staging
 from imgconv.core.errors import ImgconvError, os_errors

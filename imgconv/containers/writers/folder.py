@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from imgconv.containers.base import Heading
-from imgconv.containers.manifest import Manifest, fingerprint, has_files
+from imgconv.containers.manifest import Manifest, fingerprint
+from imgconv.containers.manifest_keys import has_files
 from imgconv.containers.names import output_names
 from imgconv.containers.streams import Stream
 from imgconv.containers.writers.base import Writer
