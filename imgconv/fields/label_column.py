@@ -3,7 +3,6 @@
 import os
 import re
 
-from imgconv.codecs.suffixes import without_suffix
 from imgconv.core.errors import ImgconvError, UsageError
 from imgconv.core.text import PathLike
 from imgconv.fields.label_sets import LabelSet, Rules, from_items
@@ -98,6 +97,5 @@ def _take_header(table: Table, column: int, rules: Rules) -> list[str]:
 
 
 def _names_images(table: Table, label_column: int) -> bool:
-    has_files = any(without_suffix(cell) != cell for cell in table.rows[0].cells)
     headings = [table.heading(column).casefold() for column in range(table.width) if column != label_column]
-    return table.width > 1 and (has_files or bool(set(headings) & set(NAME_HEADINGS)))
+    return table.width > 1 and (table.rows[0].has_file or bool(set(headings) & set(NAME_HEADINGS)))

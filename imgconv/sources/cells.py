@@ -77,6 +77,7 @@ class Annotations:
         self.class_names = columns.class_names
         """Where the table fixes the classes, so that its labels are their indices."""
         self.target_names = columns.target_names
+        self._overflow = (row := columns.table.overflow()) and columns.table.where(row)
         if rows and not any(cells.kept for cells in rows):
             raise ImgconvError(f"no row meets --where. {columns.choices()}")
 
@@ -87,7 +88,10 @@ class Annotations:
     def notes(self) -> list[str]:
         rows = self.rows()
         kept = sum(cells.kept for cells in rows)
-        return [f"--where kept {kept:,} of {counted(len(rows), 'row')}"] if kept < len(rows) else []
+        notes = [f"--where kept {kept:,} of {counted(len(rows), 'row')}"] if kept < len(rows) else []
+        if self._overflow:
+            notes.append(f"{self._overflow} has more cells than the header; a cell that holds a comma needs quotes")
+        return notes
 
 
 def evident_label(table: Table, taken: Iterable[int] = ()) -> int | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from imgconv.codecs.images import is_image_file
 from imgconv.codecs.suffixes import IMAGE_SUFFIXES, NEWER_SUFFIXES
+from imgconv.containers.manifest import FOLDER_MANIFEST
 from imgconv.core import remote
 from imgconv.core.errors import listed
 from imgconv.sources.folders import Glob, Walk
@@ -55,9 +56,7 @@ def folder_contents(listing: Listing, folder: Input) -> list[Source | Input]:
     images, holders = _choose(listing, folder, glob, names)
     taken = {*images, *holders} if len(images) + len(holders) < len(names) else None
     rest = [name for name in names if name not in taken] if taken is not None else []
-    # The images below a table of paths are for it to name.
-    homes = tuple(name[: name.rfind("/") + 1] for name in holders if role_of(name) == "table")
-    ignore(listing, (name for name in rest if not (name.startswith(homes) and suffix_of(name) in IMAGE_SUFFIXES)))
+    ignore(listing, _unnamed(rest, holders))
     listing.remarks += _how_to_reach(listing, folder, rest) if images else []
 
     lead = f"{folder.name}/" if folder.name else ""
@@ -84,6 +83,14 @@ def folder_contents(listing: Listing, folder: Input) -> list[Source | Input]:
         return [Source(lead + name, listing.base) for name in images]
     held, kept = set(holders), {*images, *holders}
     return [holder(name) if name in held else image(name) for name in names if name in kept]
+
+
+def _unnamed(rest: list[str], holders: list[str]) -> list[str]:
+    """Without the files that a table or a manifest is there to name."""
+    if holders == [FOLDER_MANIFEST]:
+        return []
+    homes = tuple(name[: name.rfind("/") + 1] for name in holders if role_of(name) == "table")
+    return [name for name in rest if not (name.startswith(homes) and suffix_of(name) in IMAGE_SUFFIXES)]
 
 
 def _choose(listing: Listing, folder: Input, glob: Glob, names: list[str]) -> tuple[list[str], list[str]]:
@@ -125,6 +132,8 @@ def _tensors(names: list[str], released: bool) -> list[str]:
     from imgconv.containers.table import SHARD_INDEX, container_for
     from imgconv.containers.table import role_of as companion_role
 
+    if FOLDER_MANIFEST in names:
+        return [FOLDER_MANIFEST]
     found = [(name, container_for(name)) for name in names if not companion_role(posixpath.basename(name))]
     worst = Rank.OUTPUT if released else Rank.DUMP
     return [name for name, kind in found if kind and kind is not SHARD_INDEX and kind.rank <= worst]
@@ -144,7 +153,7 @@ def split_of(name: str) -> str | None:
 def _how_to_reach(listing: Listing, folder: Input, rest: list[str]) -> list[str]:
     root = remote.shown(folder.path).rstrip("/\\")
     notes = []
-    if listing.options.labels is None and (tables := _tables(rest)):
+    if listing.options.outputs and listing.options.labels is None and (tables := _tables(rest)):
         notes.append(f"{listed(tables, 2)} in {root} not read; add --label-column, or give a table as the input")
     if newer := sorted({suffix_of(name) for name in rest} & NEWER_SUFFIXES):
         notes.append(f"to read the .{newer[0]} files instead, give '{root}/**/*.{newer[0]}'")

@@ -1,6 +1,7 @@
 """The kinds of file that hold or name many images. Each is a module of `formats/`, imported when first needed.
 
-An archive's module has `entries(path)`, a table's has `read(path, headings)`, and a tensor's has `sources(...)`.
+A table's module has `read(path, headings) -> Table`. An archive's has `is_stream(path)` and `READER`, a Reader with
+`entries()`.
 """
 
 from importlib import import_module

@@ -27,35 +27,45 @@ def add_tables(listing: Listing, inputs: list[Input]) -> None:
         raise ImgconvError(f"--root {options.root}: no such folder.")
     if options.labels is not None and not options.by_folders:  # the column flags are then for those labels
         options = SourceOptions(root=options.root)
-    stems = [PurePosixPath(entry.name).stem for entry in inputs]
-    if len(set(stems)) < len(stems):
-        stems = [str(PurePosixPath(entry.name).with_suffix("")) for entry in inputs]
-    sources: list[Source] = []
-    numbered: list[str] = []
-    homes: list[str] = []
-    tables: list[Columns] = []
-    for entry, stem in zip(inputs, stems, strict=True):
-        rows = _Rows(listing, entry, options)
-        sources += rows.sources()
-        numbered += [f"{stem}/{number}" for number in range(len(rows.table.rows))]
-        homes += ["" if rows.embedded else posixpath.dirname(entry.name)] * len(rows.table.rows)
-        listing.folders += rows.paths.visited()
-        # Only the first table's rows are kept, for messages.
-        rows.table.rows = [] if tables else rows.table.rows
-        tables.append(rows.columns)
-    named = [columns for columns in tables if columns.class_names]
-    if other := next((columns for columns in named if columns.class_names != named[0].class_names), None):
-        raise ImgconvError(f"{named[0].table.name} and {other.table.name} list different classes. Convert them apart.")
-    listing.annotations = Annotations([source.cells for source in sources if source.cells], (named or tables)[0])
-    if len(homes_of_splits := {(e.split, posixpath.dirname(e.name)) for e in inputs}) > len({e.split for e in inputs}):
-        folders = sorted({folder or "." for _, folder in homes_of_splits})
-        listing.remarks.append(f"joined the tables of {listed(folders)}; for one of them alone, give that folder")
+    tables = [_Rows(listing, entry, options) for entry in inputs]
+    sources = [source for table in tables for source in table.sources()]
+    listing.folders += [folder for table in tables for folder in table.paths.visited()]
+    listing.annotations = Annotations([source.cells for source in sources if source.cells], _shared_columns(tables))
+    _note_joined_folders(listing, inputs)
+
+    numbered = _numbered(tables)
+    homes = [home for table in tables for home in [table.home] * len(table.table.rows)]
     names = _unique_names([source.name for source in sources], homes)
-    if names is None and any(source.name and not source.member for source in sources):
+    if names is None and not tables[0].embedded:
         listing.remarks.append(f"some rows name the same image, so each is named by its number, as {numbered[0]}")
     for source, name, number in zip(sources, names or numbered, numbered, strict=True):
         if source.cells and source.cells.kept:
             listing.entries.append(source._replace(name=name or number))
+
+
+def _shared_columns(tables: list["_Rows"]) -> Columns:
+    """Those of the first table that lists classes. Any other list must be the same."""
+    first, *others = [table.columns for table in tables if table.columns.class_names] or [tables[0].columns]
+    for other in others:
+        if other.class_names != first.class_names:
+            raise ImgconvError(f"{first.table.name} and {other.table.name} list different classes. Convert them apart.")
+    return first
+
+
+def _note_joined_folders(listing: Listing, inputs: list[Input]) -> None:
+    """A Hugging Face dataset may have several configurations, each a folder with the same splits."""
+    places = {(entry.split, posixpath.dirname(entry.name)) for entry in inputs}
+    if len(places) > len({entry.split for entry in inputs}):
+        folders = sorted({folder or "." for _, folder in places})
+        listing.remarks.append(f"joined the tables of {listed(folders)}; for one of them alone, give that folder")
+
+
+def _numbered(tables: list["_Rows"]) -> list[str]:
+    """`FILESTEM/ROW` for every row. Where two stems are alike, each keeps its folder."""
+    paths = [PurePosixPath(table.entry.name).with_suffix("") for table in tables]
+    stems = [path.name for path in paths]
+    stems = stems if len(set(stems)) == len(stems) else list(map(str, paths))
+    return [f"{stem}/{row}" for stem, table in zip(stems, tables, strict=True) for row in range(len(table.table.rows))]
 
 
 def _unique_names(paths: list[str], homes: list[str]) -> list[str] | None:
@@ -80,7 +90,8 @@ class _Rows:
         self.table = table
         home = remote.Url(entry.path).parent.text if remote.is_url(entry.path) else os.path.dirname(entry.path)
         self.paths = ImagePaths(home if options.root is None else os.fspath(options.root))
-        if not table.find_header(named, [NAME_HEADINGS]) and (above := table.find_header(is_data=self._is_data)):
+        above = table.find_header(named, [NAME_HEADINGS], self._is_data)
+        if above and all(table.headed(heading) is None for heading in [*named, *NAME_HEADINGS]):
             listing.remarks.append(f"took {table.where(above[-1])} for the header")
         if not table.rows:
             raise ImgconvError(f"{table.name} has no rows.")
@@ -90,9 +101,11 @@ class _Rows:
         if not self.embedded and table.rows[-1].is_total() and not self.paths.has(self._path(table.rows[-1])):
             listing.remarks.append(f"took {table.where(table.rows.pop())} for a total, not an image")
         self.columns = Columns(table, options, self._label_column())
+        self.home = "" if self.embedded else posixpath.dirname(entry.name)
+        """What goes before its paths, where two tables have the same ones."""
 
     def _is_data(self, row: Row) -> bool:
-        return any(without_suffix(cell) != cell or self.paths.has(cell) for cell in row.cells)
+        return row.has_file or any(self.paths.has(_slashed(cell)) for cell in row.cells)
 
     def _image_columns(self) -> tuple[Embedded | None, int | None]:
         """The column that holds the images, if one does, and the column of their paths."""
@@ -100,14 +113,14 @@ class _Rows:
         named = None if given is None else table.column("--name-column", given)
         if not table.embedded:
             return None, self._path_column() if named is None else named
-        held = [named] if named in table.embedded else list(table.embedded)
+        held = [column for column in table.embedded if column == named] or list(table.embedded)
         held = [column for column in held if table.heading(column).casefold() in NAME_HEADINGS] or held
         if len(held) > 1:
             choices = listed(list(map(table.heading, held)))
             raise UsageError(f"{table.name} has images in the columns {choices}. Choose one with --name-column.")
         likely = [named] if named is not None else [held[0], *map(table.headed, _PATH_HEADINGS)]
         filled = (column for column in likely if column is not None and any(row.cell(column) for row in table.rows))
-        return table.embedded[held[0] or 0], next(filled, None)
+        return table.embedded[held[0]], next(filled, None)
 
     def _path_column(self) -> int:
         table, top = self.table, self.table.rows[:TOP]
@@ -131,7 +144,8 @@ class _Rows:
         evident = evident_label(table, [] if self.name_column is None else [self.name_column])
         if options.multi and evident is None:
             raise UsageError(f"--multi needs --label-column. {table.name} has {table.describe()}.")
-        if evident is not None and not options.multi and not options.targets and self.listing.options.labels is None:
+        is_unlabelled = not (options.multi or options.targets or self.listing.options.labels)
+        if evident is not None and is_unlabelled and options.outputs:
             note = f"the table's labels are not used; add --label-column {table.heading(evident)} for them"
             self.listing.remarks += [] if note in self.listing.remarks else [note]
         return evident if options.multi else None
@@ -142,15 +156,8 @@ class _Rows:
     def sources(self) -> Iterator[Source]:
         """Each is named by its path, which may be empty or repeated."""
         embedded, wanted, missing = self.embedded, 0, []
-        splits = self.table.headed("split") if self.listing.options.splits else None
-        own_split = self.entry.split
-        if embedded and self.listing.options.splits:
-            own_split = own_split or _saved_split(self.entry.path)
-        for row in self.table.rows:
+        for row, split in zip(self.table.rows, self._splits(), strict=True):
             path, cells = self._path(row), self.columns.cells(row)
-            split = own_split if splits is None else row.cell(splits) or None
-            if split and (set(split) & set("/\\:") or not split.strip(".")):
-                raise ImgconvError(f"{cells.where}: the split {split!r} cannot be part of a file's name.")
             source = Source(remote.shown(path) if "://" in path else path, cells=cells, split=split)
             if embedded and row.line not in embedded.absent:
                 member = Member(self.entry.path, embedded.reader, row.line, part=embedded.part)
@@ -168,6 +175,18 @@ class _Rows:
                 f"in {remote.shown(self.paths.root or os.curdir)}. "
                 + (f"Add --root {better}." if better else "Give their folder with --root, or use --name-column.")
             )
+
+    def _splits(self) -> list[str | None]:
+        """Each row's. Only an output with `{split}` makes a column or a saved dataset's record count."""
+        table, split = self.table, self.entry.split
+        if self.listing.options.splits and (column := table.headed("split")) is not None:
+            for row in table.rows:
+                if re.search(r"[/\\:]|^\.+$", row.cell(column)):
+                    raise ImgconvError(f"{table.where(row)}: the split {row.cell(column)!r} cannot name a file.")
+            return [row.cell(column) or None for row in table.rows]
+        if self.listing.options.splits and self.embedded:
+            split = split or _saved_split(self.entry.path)
+        return [split] * len(table.rows)
 
     def _located(self, source: Source, path: str, row: Row) -> Source:
         """The reason has only the table's own name, since a manifest may keep it."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from imgconv.codecs.suffixes import without_suffix
 from imgconv.core import remote
 from imgconv.core.errors import ImgconvError, listed
 
@@ -29,6 +30,10 @@ class Row(NamedTuple):
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
+
+    @property
+    def has_file(self) -> bool:
+        return any(without_suffix(cell) != cell for cell in self.cells)
 
     def is_total(self, but: int | None = None) -> bool:
         return any(_TOTAL.fullmatch(cell) for column, cell in enumerate(self.cells) if column != but)
@@ -89,7 +94,7 @@ class Table:
         """Take the header and the title above it out of the rows, and give them. The first rule that fits counts:
 
         1. the row that holds the most of the headings that flags have `named`;
-        2. a row with one heading from each list of `usual` ones;
+        2. a row with one heading from each list of `usual` ones, and no data above it;
         3. the row above the first that `is_data`.
         """
         if self.header:
@@ -100,13 +105,14 @@ class Table:
         # Of rows that hold as many, a title has one cell, and a comment is the last choice.
         rank = [(len(wanted & cells), len(cells) > 1, at >= len(self.comments)) for at, cells in enumerate(held)]
         fitting = [row for row, own in zip(top, rank, strict=True) if own[0] and own == max(rank)]
+        first = next((row for row in self.rows[: TOP + 1] if is_data and not fitting and is_data(row)), None)
         if not fitting and usual:
             lists = [set(map(plain_heading, headings)) for headings in usual]
             fitting = [row for row, cells in zip(top, held, strict=True) if all(cells & some for some in lists)]
+            fitting = [row for row in fitting if not row.has_file and (first is None or row.line <= first.line)]
             fitting.sort(key=lambda row: (sum(map(bool, row.cells)) < 2, row in self.comments))
-        if not fitting and is_data:
-            first = next((at for at, row in enumerate(self.rows[: TOP + 1]) if is_data(row)), 0)
-            fitting = self.rows[:first][-1:]
+        if not fitting and first:
+            fitting = [row for row in self.rows[:TOP] if row.line < first.line][-1:]
         if not fitting:
             return []
         self.header = header = fitting[0]
@@ -136,6 +142,11 @@ class Table:
 
     def heading(self, column: int) -> str:
         return (self.header and self.header.cell(column)) or str(self.numbers[column])
+
+    def overflow(self) -> Row | None:
+        """The first row with a cell to the right of the last heading."""
+        headed = max((at + 1 for at, cell in enumerate(self.header.cells) if cell), default=0) if self.header else None
+        return next((row for row in self.rows if any(row.cells[headed:])), None) if headed else None
 
     def add_column(self, heading: str, cell: str) -> None:
         """The same cell in every row."""

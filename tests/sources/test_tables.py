@@ -215,3 +215,18 @@ def test_saved_dataset_goes_to_the_split_that_it_records(cli):
     write("d/state.json", '{"_split": "test[:5]"}')
     cli("to-npy d -o {split}.npz")
     assert [path.name for path in Path().glob("*.npz")] == ["test.npz"]
+
+
+def test_label_that_is_also_a_usual_heading_is_no_header(cli, images):
+    write("in/t.csv", "c,rasp\na,file\nb,saw\n")
+    assert converted(cli, "in/t.csv --label-column 1")["labels"] == [1, 0, 2]
+
+
+def test_row_that_is_longer_than_the_header_is_noted(cli, images):
+    write("in/t.csv", "image,age\na,1\nb,1,5\n")
+    assert "line 3 has more cells than the header" in cli("to-npy in/t.csv --targets age -o x.npy").err
+
+
+def test_split_cannot_lead_out_of_the_outputs_folder(cli, images):
+    write("in/t.csv", "image,split\na,../up\n")
+    assert "line 2: the split '../up'" in cli("to-npy in/t.csv -o out/{split}.npz", code=1).err

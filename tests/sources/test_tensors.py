@@ -37,8 +37,9 @@ def test_earlier_output_keeps_its_names_and_classes(cli, pets, output, given):
     assert (found["names"], found["labels"], found["classes"]) == (list(pets), [0, 0, 0, 1, 1], ["cat", "dog"])
 
 
-def test_folder_output_is_an_input(cli, pets):
-    cli("to-npy pets --dtype uint8 -o each/")
+@pytest.mark.parametrize("flags", ["", "--format raw", "--no-manifest"])
+def test_folder_output_is_an_input(cli, pets, flags):
+    cli(f"to-npy pets --dtype uint8 -o each/ {flags}")
     cli("to-npy each --labels folders --dtype uint8 --layout nhwc -o x.npy")
     same(np.load("x.npy"), list(pets.values()))
     assert manifest("x.npy")["labels"] == [0, 0, 0, 1, 1]

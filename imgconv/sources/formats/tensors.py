@@ -14,8 +14,12 @@ from imgconv.containers.axes import Clues
 from imgconv.containers.buffer import BUFFER_FLAGS, Buffer
 from imgconv.containers.formats.bare import NeedsShape
 from imgconv.containers.frames import Frames, find_frames
+from imgconv.containers.lookup import describe_in_folder, read_manifest
+from imgconv.containers.manifest import FOLDER_MANIFEST
+from imgconv.containers.storage import File
 from imgconv.containers.tensor import Tensor
-from imgconv.containers.tensors import open_tensor
+from imgconv.containers.tensors import open_tensor, read_arrays
+from imgconv.containers.uploads import require_complete
 from imgconv.core import notation, remote
 from imgconv.core.errors import ImgconvError, UsageError
 from imgconv.core.page import Array, Page, dtype_named
@@ -31,20 +35,39 @@ class TensorReader(Reader):
 
     def __init__(self, archive: str, part: Hashable = None) -> None:
         key, flags = json.loads(str(part))
-        self.frames = _frames(Address(archive, key, flags))
-        manifest, image = self.frames.tensor.manifest, self.frames.image
-        alpha = manifest.alpha if manifest and manifest.alpha is not None else image.channels in (2, 4)
-        facts = [self.frames.tensor.dtype.name, [*image[1:], image.channels], alpha and image.channels in (2, 4)]
-        self._heading = json.dumps(facts).encode() + b"\n"
+        self._frames = _frames(Address(archive, key, flags))
 
     def read(self, member: Member) -> bytes:
-        return self._heading + self.frames.planes(member.position).transpose(1, 2, 3, 0).tobytes()
+        return _packed(self._frames, member.position)
 
     @staticmethod
     def image(data: bytes) -> ImageFile:
         heading, _, values = data.partition(b"\n")
         dtype, shape, alpha = json.loads(heading)
         return _Volume(np.frombuffer(values, dtype_named(dtype)).reshape(shape), alpha)
+
+
+class FolderReader(TensorReader):
+    """A folder output, whose manifest is read once for all its files."""
+
+    def __init__(self, archive: str, part: Hashable = None) -> None:
+        self.root = remote.locate(archive).parent
+        require_complete(self.root)
+        manifest = read_manifest(self.root)
+        if manifest is None or manifest.paths is None:
+            raise ImgconvError(f"{remote.shown(archive)} lists no files.")
+        self.manifest, self.paths = manifest, manifest.paths
+
+    def read(self, member: Member) -> bytes:
+        file = File.at(self.root / self.paths[member.position])
+        tensor, *_ = read_arrays(file, Buffer(), describe_in_folder(self.root, self.manifest, member.position))
+        return _packed(find_frames(tensor.numeric()), 0)
+
+
+def _packed(frames: Frames, index: int) -> bytes:
+    manifest, planes = frames.tensor.manifest, frames.planes(index).transpose(1, 2, 3, 0)
+    alpha = planes.shape[3] in (2, 4) and not (manifest and manifest.alpha is False)
+    return json.dumps([planes.dtype.name, planes.shape, alpha]).encode() + b"\n" + planes.tobytes()
 
 
 class _Volume(ImageFile):
@@ -67,6 +90,9 @@ class _Volume(ImageFile):
 
 def sources(listing: Listing, entry: Input, alone: bool) -> Iterator[Source]:
     """The only input keeps the names in its manifest. Otherwise a sample is `FILESTEM/INDEX`."""
+    if PurePosixPath(entry.name).name == FOLDER_MANIFEST:
+        yield from _in_folder(listing, entry)
+        return
     path, name, address = entry.path, entry.name, entry.addressed()
     frames = _frames(address)
     tensor, image = frames.tensor, frames.image
@@ -83,6 +109,15 @@ def sources(listing: Listing, entry: Input, alone: bool) -> Iterator[Source]:
     for index, own in enumerate(names):
         member = Member(path, TensorReader, index, size, part)
         yield Source(own, member=member, file=f"{path}, sample {index}", split=entry.split)
+
+
+def _in_folder(listing: Listing, entry: Input) -> Iterator[Source]:
+    folder, lead = FolderReader(entry.path), entry.name.removesuffix(FOLDER_MANIFEST)
+    names = folder.manifest.names if len(set(folder.manifest.names)) == len(folder.paths) else folder.paths
+    for index, (name, path) in enumerate(zip(names, folder.paths, strict=True)):
+        file = (folder.root / path).as_posix()
+        listing.containers.append(file)
+        yield Source(lead + name, member=Member(entry.path, FolderReader, index), file=file)
 
 
 def open_array(address: Address) -> Tensor:
