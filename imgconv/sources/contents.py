@@ -57,7 +57,7 @@ def folder_contents(listing: Listing, folder: Input) -> list[Source | Input]:
     taken = {*images, *holders} if len(images) + len(holders) < len(names) else None
     rest = [name for name in names if name not in taken] if taken is not None else []
     ignore(listing, _unnamed(rest, holders))
-    listing.remarks += _how_to_reach(listing, folder, rest) if images else []
+    listing.remarks += _how_to_reach(listing, folder, rest) if images or holders else []
 
     lead = f"{folder.name}/" if folder.name else ""
     own = _output_folders(listing, walk.visited, images, rest)
@@ -106,13 +106,14 @@ def _choose(listing: Listing, folder: Input, glob: Glob, names: list[str]) -> tu
     if common := _with_suffix(names, COMMON_SUFFIXES):
         return common, []
     names = [name for name in names if not _is_output(listing, inside(folder.path, name))]
-    if tensors := _tensors(names, released=True):
+    tensors, newer = _tensors(names, released=True), images_among(names)
+    packed = _tables(names, only_embedding=True) or list(filter(is_archive, names))
+    if tensors and not ((newer or packed) and _is_earlier_output(inside(folder.path, tensors[0]))):
         return [], tensors
-    if newer := images_among(names):
+    if newer:
         return newer, []
-    holders_there = _tables(names, only_embedding=True) or list(filter(is_archive, names))
-    if holders_there := holders_there or _tensors(names, released=False):
-        return [], holders_there
+    if packed := packed or _tensors(names, released=False):
+        return [], packed
     # A DICOM series often has no extensions, or numbers in their place.
     return [n for n in names if not suffix_of(n).isalpha() and is_image_file(inside(folder.path, n))], []
 
@@ -152,8 +153,8 @@ def split_of(name: str) -> str | None:
 
 def _how_to_reach(listing: Listing, folder: Input, rest: list[str]) -> list[str]:
     root = remote.shown(folder.path).rstrip("/\\")
-    notes = []
-    if listing.options.outputs and listing.options.labels is None and (tables := _tables(rest)):
+    notes, has_flags = [], listing.options.labels is not None or listing.options.needs_table_input
+    if listing.options.outputs and not has_flags and (tables := _tables(rest)):
         notes.append(f"{listed(tables, 2)} in {root} not read; add --label-column, or give a table as the input")
     if newer := sorted({suffix_of(name) for name in rest} & NEWER_SUFFIXES):
         notes.append(f"to read the .{newer[0]} files instead, give '{root}/**/*.{newer[0]}'")
@@ -170,6 +171,13 @@ def _is_output(listing: Listing, path: str) -> bool:
     return False
 
 
+def _is_earlier_output(path: str) -> bool:
+    from imgconv.containers.lookup import describe
+
+    place = remote.locate(path)
+    return place.name == FOLDER_MANIFEST or (file_kind(path) is TENSOR and describe(place).manifest is not None)
+
+
 def _output_folders(listing: Listing, visited: dict[str, str], images: list[str], rest: list[str]) -> set[str]:
     """The folders with no image that this run writes into, or that hold an earlier output. They are no classes."""
     if len(visited) < 2:
@@ -177,15 +185,12 @@ def _output_folders(listing: Listing, visited: dict[str, str], images: list[str]
     bare = set(visited) - _with_parents({name.rpartition("/")[0] for name in images}) - {""}
     if not bare:
         return set()
-    from imgconv.containers.lookup import current_manifest
-
     outputs = [Path(os.path.realpath(output)) for output in listing.options.outputs if not remote.is_url(output)]
     written = {name for name in bare if any(out.is_relative_to(os.path.realpath(visited[name])) for out in outputs)}
-    written |= {name for name in bare if current_manifest(Path(visited[name]))}
     for name in rest:
         folder, _, file = name.rpartition("/")
-        is_new = folder in bare and not _with_parents({folder}) & written
-        if is_new and file_kind(path := inside(visited[folder], file)) is TENSOR and current_manifest(Path(path)):
+        is_undecided = folder in bare and not _with_parents({folder}) & written
+        if is_undecided and _is_earlier_output(inside(visited[folder], file)):
             written.add(folder)
     return {name for name in bare if name in _with_parents(written) or _with_parents({name}) & written}
 

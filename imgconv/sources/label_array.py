@@ -31,7 +31,10 @@ def add_array(listing: Listing, address: Address) -> None:
         raise UsageError(f"{options.columns[0][0]} names a column, so it needs a table, but --labels gives an array.")
     tensor = open_labels(address)
     if len(tensor.shape) not in (1, 2):
-        raise ImgconvError(f"--labels {tensor.origin} has shape {tensor.shape}, not one label for each image.")
+        raise ImgconvError(
+            f"--labels {tensor.origin} has shape {tensor.shape}, not one label for each image. "
+            "Name another of its arrays as FILE:KEY."
+        )
     names = tensor.manifest.names if tensor.manifest else []
     places = {name: index for index, name in enumerate(names)}
     by_name = len(places) == tensor.shape[0] and all(source.name in places for source in sources)

@@ -230,3 +230,9 @@ def test_row_that_is_longer_than_the_header_is_noted(cli, images):
 def test_split_cannot_lead_out_of_the_outputs_folder(cli, images):
     write("in/t.csv", "image,split\na,../up\n")
     assert "line 2: the split '../up'" in cli("to-npy in/t.csv -o out/{split}.npz", code=1).err
+
+
+def test_earlier_output_in_a_datasets_folder_is_not_its_input(cli):
+    hugging_face("d/train.parquet", [1, 2], [0, 1])
+    cli("to-npy d --sample 1 -o d/first.npz")
+    assert converted(cli, "d")["images"] == [1, 2]
