@@ -82,7 +82,8 @@ class Columnar(Reader):
 def read_table(format: type[Columnar], path: str, headings: Collection[str] | None) -> Table:
     """Every column's heading, but only the cells under `headings`, and no image's bytes."""
     with closing(format(path)) as file, file.damage():
-        types, flat = file.pyarrow.types, _flat(file.schema.empty_table()).schema
+        # Not `empty_table`, which imports pandas where that is installed.
+        types, flat = file.pyarrow.types, _flat(file.pyarrow.Table.from_batches([], file.schema)).schema
         binary = (types.is_binary, types.is_large_binary, types.is_binary_view)
         images = [field.name for field in flat if any(test(field.type) for test in binary)]
         paths = {name: name.removesuffix("bytes") + "path" for name in images if name.endswith(".bytes")}
