@@ -101,8 +101,8 @@ class _Stacked(Stored):
             tensors = {self._main: tensors.popitem()[1]}
         if self._main not in tensors or tensors[self._main].manifest is None:
             raise ImgconvError(f"{self.path} has changed since its manifest was written. Convert the images again.")
-        for name in self.manifest.arrays.keys() - tensors.keys():
-            raise ImgconvError(f"the {name} of {self.path} are missing. Convert the images again.")
+        if missing := sorted(self.manifest.arrays.keys() - tensors.keys()):
+            raise ImgconvError(f"the {missing[0]} of {self.path} are missing. Convert the images again.")
         for name, tensor in tensors.items():
             if name != self._main and not self.manifest.index_of(name) and tensor.shape[:1] != (len(self),):
                 raise ImgconvError(f"{tensor.origin} does not have {name} for each sample. Convert the images again.")
