@@ -1,6 +1,6 @@
 """From an open file to upright pages, grouped into samples as `--pages` says."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +24,6 @@ class Group(NamedTuple):
     indices: Sequence[int]
     """Its pages, or its Z planes under `--pages axes`."""
     planes: Planes
-    pages: Iterable[Page] = ()
 
 
 def wanted_by(recipe: Recipe, max_pixels: int) -> Wanted:
@@ -109,11 +108,6 @@ def read_planes(
         if others:
             first = first.holding(np.concatenate([page.pixels for page in (first, *others)], axis=2), False)
         yield first
-
-
-def groups(file: ImageFile, recipe: Recipe, wanted: Wanted, losses: dict[str, int]) -> Iterator[Group]:
-    for group in page_groups(file, recipe, losses):
-        yield group._replace(pages=read_planes(file, group.planes, wanted, losses))
 
 
 def page_groups(file: ImageFile, recipe: Recipe, losses: dict[str, int]) -> Iterator[Group]:

@@ -287,3 +287,12 @@ def test_large_file_is_read_from_its_path():
     pixels = noise(600, 300, 0, dtype=np.uint16)
     Path("a.tif").write_bytes(tiff(pixels))
     same(native("a.tif")[..., 0], pixels)
+
+
+def test_level_region_and_nodata_work_together_on_the_command_line(cli):
+    small = np.arange(32 * 32, dtype=np.int16).reshape(32, 32)
+    with tifffile.TiffWriter("a.tif") as writer:
+        writer.write(np.zeros((64, 64), np.int16), tile=(16, 16), extratags=[(42113, "s", 0, "67")], metadata=None)
+        writer.write(small, tile=(16, 16), subfiletype=1, metadata=None)
+    cli("to-npy a.tif --level 1 --region 3,2,2,1 --nodata -1 --max-pixels 2 --color gray -o x.npy")
+    assert np.load("x.npy").ravel().tolist() == [-1, 68]
