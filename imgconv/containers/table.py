@@ -1,4 +1,7 @@
-"""The tensor formats. Every list of their names or suffixes comes from here."""
+"""The tensor formats. Every list of their names or suffixes comes from here.
+
+Every command imports this table, so a format imports its parser only when a file needs it.
+"""
 
 import os
 from collections.abc import Iterable

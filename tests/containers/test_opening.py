@@ -4,6 +4,7 @@ import io
 import json
 import mmap
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -160,3 +161,12 @@ def test_drive_letter_starts_no_key(monkeypatch):
     monkeypatch.setattr(os.path, "splitdrive", ntpath.splitdrive)
     assert Address.parse(r"C:\absent\x.npz") == Address(r"C:\absent\x.npz")
     assert Address.parse(r"C:\absent\x.npz:masks") == Address(r"C:\absent\x.npz", "masks")
+
+
+def test_writing_a_tensor_imports_no_parser():
+    save("a.png", noise(8, 6))
+    script = "import sys, imgconv; imgconv.convert('a.png', 'x.npy'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    imported = {name.rpartition(".")[2] for name in modules if name.startswith("imgconv.containers")}
+    assert "table" in imported
+    assert not imported & {"candidates", "pickles", "torch_tensors", "c_arrays", "text_rows", "numerals"}

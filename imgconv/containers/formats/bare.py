@@ -6,7 +6,6 @@ from dataclasses import replace
 from imgconv.containers import strides
 from imgconv.containers.base import Container, Packer, Rank
 from imgconv.containers.buffer import Buffer
-from imgconv.containers.candidates import candidates
 from imgconv.containers.storage import File
 from imgconv.containers.tensor import Tensor, fit_shape
 from imgconv.core.errors import ImgconvError, UsageError
@@ -45,6 +44,8 @@ class Bare(Container):
         try:
             return [_tensor(file, buffer)]
         except NeedsShape:
+            from imgconv.containers.candidates import candidates
+
             best = next(iter(candidates(file, buffer)), None) if buffer.guesses else None
             if best is None or not best.confident:
                 raise

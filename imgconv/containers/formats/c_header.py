@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from imgconv.containers import numerals
 from imgconv.containers.base import Container, Packer, Rank
 from imgconv.containers.buffer import Buffer
-from imgconv.containers.formats.c_arrays import declares_array, read_arrays
 from imgconv.containers.manifest import Manifest
 from imgconv.containers.storage import File
 from imgconv.containers.streams import Stream
@@ -67,9 +65,15 @@ class CHeader(Container):
     header_bytes = 128
 
     def recognises(self, file: File) -> bool:
+        from imgconv.containers import numerals
+        from imgconv.containers.formats.c_arrays import declares_array
+
         return numerals.is_text(file) and declares_array(file.head.decode("latin-1"))
 
     def read(self, file: File, buffer: Buffer) -> list[Tensor]:
+        from imgconv.containers import numerals
+        from imgconv.containers.formats.c_arrays import read_arrays
+
         text = numerals.text_of(file)
         arrays = read_arrays(text, file.origin)
         if not text.startswith(_SIGNATURE) or not 0 < len(arrays) <= _MOST_ROLES:

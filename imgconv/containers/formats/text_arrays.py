@@ -1,0 +1,123 @@
+"""The arrays in a text: JSON, a printout in brackets, or else rows."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from imgconv.containers import numerals
+from imgconv.containers.formats.text_rows import read_rows
+from imgconv.containers.numerals import NotNumbers
+from imgconv.containers.tensor import MAX_AXES
+from imgconv.core import choices
+from imgconv.core.page import Array, dtype_named
+
+# A spreadsheet's #DIV/0! and #N/A stand for values.
+_COMMENT = re.compile(r"(?:#(?![A-Z/0]{3,5}[!?]|N/A)|(?<!:)//|^%|^```)[^\r\n]*", re.MULTILINE)
+_ELLIPSIS = re.compile(r"(?<![A-Za-z.])(?:\.\.\.|\u2026)")
+_CALL = r"\b(?:[a-z]{1,5}\.)?(?:[Aa]rray|[Tt]ensor|matrix|u?int[0-9]{1,2}|float[0-9]{2})\("
+_OPENING = re.compile(rf"[\[{{](?=[\[{{\s]{{0,200}}(?:[-+.0-9\]]|(?i:nan|inf|true|false)\b|{_CALL}))|{_CALL}")
+_KEYWORD = re.compile(r"\b[a-z_]{4,20}=(?:\([0-9, ]{0,200}\)|<[^<>]{0,200}>|[^\s,()\[\]]{1,200})")
+_DTYPE = re.compile(r"\bdtype=(?:torch\.|np\.)?(\w+)")
+_BRACKET = re.compile(r"([\[{])|([\]}])|[^\[\]{}]+")
+
+
+def read_arrays(text: str, stem: str, flat: bool) -> tuple[dict[str, Array], list[str]]:
+    """By name, with notes on what was left out. `flat` lets rows differ in length."""
+    if re.match(r'\s*\{\s*"', text):
+        return _named_in_json(text), []
+    text = _COMMENT.sub("", text)
+    if dots := _ELLIPSIS.search(text):
+        raise NotNumbers(
+            f"the '...' on line {text.count(chr(10), 0, dots.start()) + 1} stands for values that were not printed. "
+            "Save the array with np.save, or print it after np.set_printoptions(threshold=sys.maxsize) "
+            "or torch.set_printoptions(profile='full')"
+        )
+    opening = _OPENING.search(text)
+    # Brackets in a title, as in "shape [3, 224]", have rows of numbers after them.
+    if opening and text.rstrip(";, \t\r\n").endswith(("]", "}", ")")):
+        array, notes = _printout(text[opening.start() :]), _label(text[: opening.start()])
+    else:
+        array, notes = read_rows(text, flat)
+    return {stem: array}, notes
+
+
+def _label(before: str) -> list[str]:
+    """What was printed before an array, such as `logits:`, is skipped, unless it is rows of numbers."""
+    starts = (line.split()[0].strip(",;") for line in before.splitlines() if line.strip())
+    if len(before.strip()) > 200 or any(map(numerals.is_number, starts)):
+        raise NotNumbers("it mixes brackets with other lines")
+    return [f"skipped the heading {before.strip()[:40]!r}"] if before.strip() else []
+
+
+def _printout(text: str) -> Array:
+    stated, is_torch = _DTYPE.search(text), text.startswith("tensor(")
+    text = re.sub(rf"{_CALL}|\)", " ", _KEYWORD.sub("", text).replace("(ind)", "")).strip("; \t\r\n")
+    if ";" in text and text.count("[") == 1:  # OpenCV and MATLAB end each row with a semicolon
+        return read_rows(text.strip("[]").replace("\n", " ").replace("\r", " ").replace(";", "\n"), flat=False)[0]
+    lengths: dict[int, int] = {}
+    values = numerals.numbers(_nested(text, lengths))
+    shape = [lengths[depth] for depth in sorted(lengths)]
+    values = values.reshape(shape[1:] if shape[0] == 1 else shape)  # arrays printed one after another are stacked
+    if stated and stated[1] in choices.STORED_DTYPES:
+        return numerals.as_type(values, dtype_named(stated[1]))
+    return numerals.as_type(values, np.dtype(np.float32)) if is_torch and values.dtype.kind == "f" else values
+
+
+def _nested(text: str, lengths: dict[int, int]) -> Iterator[str]:
+    """The words within brackets. `lengths` is filled with how many items each depth has, 0 being the whole text."""
+    counts, deepest = [0], None
+
+    def close() -> None:
+        count = counts.pop()
+        if lengths.setdefault(len(counts), count) != count:
+            raise NotNumbers(f"its rows differ in length: {lengths[len(counts)]:,} and {count:,}")
+
+    for piece in _BRACKET.finditer(text):
+        if piece[1]:
+            counts[-1] += 1
+            counts.append(0)
+            if len(counts) > MAX_AXES:
+                raise NotNumbers("its brackets are nested too deeply")
+        elif piece[2]:
+            if len(counts) == 1:
+                raise NotNumbers("it closes a bracket that is not open")
+            close()
+        else:
+            for word in numerals.words(piece[0]):
+                if (deepest := deepest or len(counts)) != len(counts):
+                    raise NotNumbers(f"{word[:40]!r} stands outside its rows")
+                counts[-1] += 1
+                yield word
+    if len(counts) > 1:
+        raise NotNumbers("a bracket is never closed")
+    close()
+    if deepest not in (None, len(lengths)):
+        raise NotNumbers("it mixes numbers and rows")
+
+
+def _named_in_json(text: str) -> dict[str, Array]:
+    try:
+        document = json.loads(text)
+        if "format_version" in document:
+            raise NotNumbers("it is a manifest. Name the array's own file")
+        arrays = dict(_lists(document, ""))
+    except (ValueError, RecursionError) as error:
+        raise NotNumbers(str(error)[:200]) from error
+    if not arrays:
+        raise NotNumbers("its JSON has no list of numbers")
+    return arrays
+
+
+def _lists(value: Any, name: str) -> Iterator[tuple[str, Array]]:
+    """The lists of numbers in a JSON object, named by their keys joined with `/`."""
+    if isinstance(value, list) and value and not isinstance(value[0], dict | str):
+        try:
+            yield name, _printout(json.dumps(value))
+        except NotNumbers as error:
+            raise NotNumbers(f"in {name!r}, {error}") from error
+    elif isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _lists(inner, f"{name}/{key}" if name else str(key))
