@@ -58,6 +58,6 @@ def _split_key(text: str) -> tuple[str, str | None]:
         drive = len(os.path.splitdrive(text)[0])
         for colon in reversed([found.start() for found in re.finditer(":(?!//)", text)]):
             path = text[:colon]
-            if colon >= drive and (path == "-" or os.path.exists(path) or container_for(path)):
+            if path == "-" or (colon >= drive and (os.path.exists(path) or container_for(path))):
                 return path, text[colon + 1 :] or None
     return text, None

@@ -161,6 +161,7 @@ def test_drive_letter_starts_no_key(monkeypatch):
     monkeypatch.setattr(os.path, "splitdrive", ntpath.splitdrive)
     assert Address.parse(r"C:\absent\x.npz") == Address(r"C:\absent\x.npz")
     assert Address.parse(r"C:\absent\x.npz:masks") == Address(r"C:\absent\x.npz", "masks")
+    assert Address.parse("-:masks") == Address("-", "masks")
 
 
 def test_writing_a_tensor_imports_no_parser():
