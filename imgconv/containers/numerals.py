@@ -17,12 +17,19 @@ _AT_ONCE = 1 << 16
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x19\x1b-\x1f\x7f]")
 _WORD = re.compile(r"[^\s,]+")
 _C_INTEGER = re.compile(r"([-+]?(?:0x[0-9a-f]+|[0-9]+))[ul]{0,3}")
+_OLD_VISUAL_C = re.compile(r"(-?)1\.#(inf|ind|qnan|snan)0*(?:e\+0+)?")
 _BOOLS = {"true": True, "false": False}
 _UTF16 = (b"\xff\xfe", b"\xfe\xff")
 
 
 class NotNumbers(ValueError):
     """Text that is no array. It holds the plain cause; the reader adds the file's name."""
+
+
+class NotANumber(NotNumbers):
+    def __init__(self, word: str) -> None:
+        super().__init__(f"{word[:40]!r} is not a number" if word else "a value is missing")
+        self.word = word
 
 
 def is_text(file: File) -> bool:
@@ -53,8 +60,10 @@ def words(text: str) -> Iterator[str]:
 
 
 def number(word: str) -> int | float:
-    """As Python, NumPy, JSON or C spells it: `1e-3`, `-nan(ind)`, `True`, `0.5f`, `0x7f`, `0x1p-3`."""
+    """As Python, NumPy, JSON or C spells it: `1e-3`, `-nan(ind)`, `1.#INF`, `True`, `0.5f`, `0x7f`, `0x1p-3`."""
     text = word.lower().replace("\u2212", "-").removesuffix("(ind)")
+    if old := _OLD_VISUAL_C.fullmatch(text):
+        text = old[1] + ("inf" if old[2] == "inf" else "nan")
     if text in _BOOLS:
         return _BOOLS[text]
     if text.isascii() and "_" not in text and len(text) < 400:
@@ -63,7 +72,7 @@ def number(word: str) -> int | float:
         for spelling in (text, text.removesuffix("f")):
             with suppress(ValueError, OverflowError):
                 return float.fromhex(spelling) if "0x" in spelling else float(spelling)
-    raise NotNumbers(f"{word[:40]!r} is not a number" if word else "a value is missing")
+    raise NotANumber(word)
 
 
 def is_number(word: str) -> bool:

@@ -19,6 +19,7 @@ _DECLARATION = re.compile(
     r"\b(?P<type>(?:\w++\s++){1,6}|(?:vector|array)<[^<>;]{1,80}>\s*+)(?P<name>\w++)\s*+"
     r"(?P<lengths>(?:\[[^\][;]{0,80}\]\s*+){1,8}|(?==))[^;={}\[\]]{0,120}=\s*+\{"
 )
+_LIST_MACRO = re.compile(r"#[ \t]*define[ \t]+(\w+)[ \t]+(\{[^\r\n]*)")
 _OCTAL = re.compile(r"(?<![\w.])(?<![eEpP][-+])0[0-7]{1,22}(?![\w.])")
 _LIMITS = {"INT64_MIN": str(-(2**63))}
 # The first that matches gives the type.
@@ -30,9 +31,9 @@ _TYPES = (
     (r"\bbool\b", "bool"),
     (r"\bsigned\s+char\b", "int8"),
     (r"\bchar\b", "uint8"),
-    (r"\bunsigned\s+short\b", "uint16"),
+    (r"\bunsigned\s+short\b|\bshort\s+unsigned\b", "uint16"),
     (r"\bshort\b", "int16"),
-    (r"\bunsigned\s+long\b", "uint64"),
+    (r"\bunsigned\s+long\b|\blong\s+unsigned\b", "uint64"),
     (r"\blong\b", "int64"),
     (r"\bunsigned\b", "uint32"),
     (r"\bint\b", "int32"),
@@ -40,18 +41,19 @@ _TYPES = (
 
 
 def declares_array(text: str) -> bool:
-    return "{" in text and _DECLARATION.search(_COMMENT.sub(" ", text)) is not None
+    return "{" in text and _DECLARATION.search(_plain(text)) is not None
 
 
 def read_arrays(text: str, origin: str) -> list[Tensor]:
     """An array of anything but numbers, such as a table of class names, does not spoil the others."""
-    text = _COMMENT.sub(" ", text)
+    text = _plain(text)
     macros = dict(_DEFINE.findall(text))
     arrays, position = [], 0
     while declared := _DECLARATION.search(text, position):
         position = end if (end := text.find(";", declared.end())) >= 0 else len(text)
         try:
-            values = _values(text[declared.end() - 1 : position].strip(), _dtype(declared["type"]))
+            initialiser = text[declared.end() - 1 : position].strip()
+            values = _values(initialiser, _dtype(declared["type"], initialiser))
             values = values.reshape(checked_shape(_shape(declared["lengths"], macros, values.size), origin))
             arrays.append(replace(Tensor.of(values, origin), name=declared["name"]))
         except NotNumbers as error:
@@ -59,8 +61,16 @@ def read_arrays(text: str, origin: str) -> list[Tensor]:
     return arrays
 
 
-def _dtype(declared: str) -> np.dtype[Any] | None:
+def _plain(text: str) -> str:
+    """Without comments, and with CMSIS-NN's `#define WEIGHTS {1, 2}` as a declaration."""
+    joined = re.sub(r"\\\r?\n", " ", text)
+    return _LIST_MACRO.sub(r"auto \1[] = \2;", _COMMENT.sub(" ", joined))
+
+
+def _dtype(declared: str, initialiser: str) -> np.dtype[Any] | None:
     """None for a type of the program's own."""
+    if "char" in declared.split() and "unsigned" not in declared and "-" in initialiser:
+        return np.dtype(np.int8)  # a plain char's sign depends on the compiler, so its values tell
     for pattern, name in _TYPES:
         if found := re.search(pattern, declared):
             return np.dtype(name or found[1])

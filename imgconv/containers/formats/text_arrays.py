@@ -14,8 +14,15 @@ from imgconv.containers.tensor import MAX_AXES
 from imgconv.core import choices
 from imgconv.core.page import Array, dtype_named
 
-# A spreadsheet's #DIV/0! and #N/A stand for values.
-_COMMENT = re.compile(r"(?:#(?![A-Z/0]{3,5}[!?]|N/A)|(?<!:)//|^%|^```)[^\r\n]*", re.MULTILINE)
+# A spreadsheet's #DIV/0! and #N/A stand for values, and so does Visual C++'s 1.#INF.
+_COMMENT = re.compile(r"(?:(?<![0-9]\.)#(?![A-Z/0]{3,5}[!?]|N/A)|(?<!:)//|^%|^```)[^\r\n]*", re.MULTILINE)
+_COMMENT_LINE = re.compile(r"^(?://|```)[^\r\n]*", re.MULTILINE)
+_JSON_OBJECT = re.compile(r'[\s\[]*\{\s*"')
+_DICT_KEY = re.compile(r"'([^'\r\n]{1,200})':")
+_LIBTORCH = re.compile(r"\[ \w+Type\{[0-9,]*\} \]")
+# Brackets that belong to a label, as in `torch.Size([2, 3])`, `shape: [2, 3]` and `Out[3]:`.
+_LABEL_BRACKETS = re.compile(r"(?i:size|shape|dims)\W{0,4}\[[0-9, ]*\]|(?:\[[0-9]+\])+ *[:=]")
+_LONGEST_LABEL = 200
 _ELLIPSIS = re.compile(r"(?<![A-Za-z.])(?:\.\.\.|\u2026)")
 _CALL = r"\b(?:[a-z]{1,5}\.)?(?:[Aa]rray|[Tt]ensor|matrix|u?int[0-9]{1,2}|float[0-9]{2})\("
 _OPENING = re.compile(rf"[\[{{](?=[\[{{\s]{{0,200}}(?:[-+.0-9\]]|(?i:nan|inf|true|false)\b|{_CALL}))|{_CALL}")
@@ -26,7 +33,8 @@ _BRACKET = re.compile(r"([\[{])|([\]}])|[^\[\]{}]+")
 
 def read_arrays(text: str, stem: str, flat: bool) -> tuple[dict[str, Array], list[str]]:
     """By name, with notes on what was left out. `flat` lets rows differ in length."""
-    if re.match(r'\s*\{\s*"', text):
+    text = _COMMENT_LINE.sub("", text)
+    if _JSON_OBJECT.match(text):
         return _named_in_json(text), []
     text = _COMMENT.sub("", text)
     if dots := _ELLIPSIS.search(text):
@@ -35,19 +43,34 @@ def read_arrays(text: str, stem: str, flat: bool) -> tuple[dict[str, Array], lis
             "Save the array with np.save, or print it after np.set_printoptions(threshold=sys.maxsize) "
             "or torch.set_printoptions(profile='full')"
         )
-    opening = _OPENING.search(text)
+    if _LIBTORCH.search(text[-200:]):
+        raise NotNumbers(
+            "it is libtorch's printout, which rescales and regroups the values. Save the tensor with "
+            "torch::pickle_save, or as bare bytes"
+        )
+    text = text.rstrip()
+    if text.lstrip().startswith("{'") and text.endswith("}"):
+        _, *parts = _DICT_KEY.split(text[:-1])
+        return {name: _printout(value) for name, value in zip(parts[::2], parts[1::2], strict=True)}, []
+    opening = _opening(text)
     # Brackets in a title, as in "shape [3, 224]", have rows of numbers after them.
-    if opening and text.rstrip(";, \t\r\n").endswith(("]", "}", ")")):
-        array, notes = _printout(text[opening.start() :]), _label(text[: opening.start()])
+    if opening and text.rstrip(";,> \t\r\n").endswith(("]", "}", ")")):
+        array, notes = _printout(text[opening.start() :].rstrip(">")), _label(text[: opening.start()])
     else:
         array, notes = read_rows(text, flat)
     return {stem: array}, notes
 
 
+def _opening(text: str) -> re.Match[str] | None:
+    """The array's first bracket or call."""
+    start = _LABEL_BRACKETS.sub(lambda label: " " * len(label[0]), text[:_LONGEST_LABEL])
+    return _OPENING.search(start + text[_LONGEST_LABEL:]) or _OPENING.search(text)
+
+
 def _label(before: str) -> list[str]:
     """What was printed before an array, such as `logits:`, is skipped, unless it is rows of numbers."""
     starts = (line.split()[0].strip(",;") for line in before.splitlines() if line.strip())
-    if len(before.strip()) > 200 or any(map(numerals.is_number, starts)):
+    if len(before.strip()) > _LONGEST_LABEL or any(map(numerals.is_number, starts)):
         raise NotNumbers("it mixes brackets with other lines")
     return [f"skipped the heading {before.strip()[:40]!r}"] if before.strip() else []
 
@@ -101,7 +124,7 @@ def _nested(text: str, lengths: dict[int, int]) -> Iterator[str]:
 def _named_in_json(text: str) -> dict[str, Array]:
     try:
         document = json.loads(text)
-        if "format_version" in document:
+        if isinstance(document, dict) and "format_version" in document:
             raise NotNumbers("it is a manifest. Name the array's own file")
         arrays = dict(_lists(document, ""))
     except (ValueError, RecursionError) as error:

@@ -7,19 +7,21 @@ from itertools import islice
 
 import numpy as np
 
-from imgconv.containers.numerals import NotNumbers, is_number, numbers
+from imgconv.containers.numerals import NotANumber, NotNumbers, is_number, numbers
 from imgconv.core.errors import counted, listed
 from imgconv.core.page import Array
 
 _LINE = re.compile(r"[^\r\n]+")
 _SEPARATORS = ";\t|,"
 _CELL = re.compile(r"[^\s;|,\"]+")
+_INDEX = re.compile(r"^[ \t]*(?:[\w.]{0,80}\[([0-9]{1,18})\]|([0-9]{1,18}))[ \t]*[:=]", re.MULTILINE)
+_LABELLED_ROW = re.compile(r"\s*([A-Za-z_][^\r\n:=]{0,80}[:=])([^\r\n]+)")
 _MOST_TITLES = 20
 
 
 def read_rows(text: str, flat: bool) -> tuple[Array, list[str]]:
     """The numbers, and notes on what was left out. `flat` lets the rows differ in length."""
-    titles, body = _split_titles(text)
+    titles, body = _split_titles(_without_labels(text))
     first = next(_lines(body))[0]
     separator = next((mark for mark in _SEPARATORS if mark in first.strip()), None)
     if separator and _numbers_columns(body, separator):
@@ -42,7 +44,12 @@ def read_rows(text: str, flat: bool) -> tuple[Array, list[str]]:
                 )
             yield from (cell.replace(",", ".") for cell in row) if decimal_comma else row
 
-    values = numbers(cells())
+    try:
+        values = numbers(cells())
+    except NotANumber as error:
+        rows = (_cells(line[0], separator)[margin:] for line in _lines(body))
+        place = next((f" in row {number:,}" for number, row in enumerate(rows, 1) if error.word in row), "")
+        raise NotNumbers(f"{error}{place}") from error
     notes = [f"skipped the heading {listed([repr(title.strip()[:40]) for title in titles], 3)}"] if titles else []
     if len(set(widths)) > 1:
         return values, notes
@@ -57,6 +64,16 @@ def read_rows(text: str, flat: bool) -> tuple[Array, list[str]]:
 def _lines(text: str) -> Iterator[re.Match[str]]:
     """Those that hold more than separators."""
     return (line for line in _LINE.finditer(text) if _CELL.search(line[0]))
+
+
+def _without_labels(text: str) -> str:
+    """Drops `logits:` before a lone row, and `out[0] =` or `0:` before rows that they count from 0."""
+    if labelled := _LABELLED_ROW.fullmatch(text):
+        return f"{labelled[1]}\n{labelled[2]}"
+    if not _INDEX.match(text.lstrip()):
+        return text
+    indexes = [int(index[1] or index[2]) for index in _INDEX.finditer(text)]
+    return _INDEX.sub("", text) if indexes == list(range(sum(1 for _ in _lines(text)))) else text
 
 
 def _split_titles(text: str) -> tuple[list[str], str]:
