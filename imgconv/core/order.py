@@ -1,13 +1,7 @@
-"""The order of sources, and repeatable samples of them. Neither depends on the machine."""
+"""The natural order of names, which does not depend on the machine."""
 
-import hashlib
-import heapq
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _DIGITS = re.compile("([0-9]+)")
 
@@ -26,13 +20,3 @@ def part_key(part: str) -> str:
 
 def path_key(name: str) -> list[str]:
     return [part_key(part) for part in name.split("/")]
-
-
-def sample(items: Iterable[T], name: Callable[[T], str], count: int, seed: int) -> list[T]:
-    """In their own order, the `count` items with the least SHA-256 of `SEED:name`."""
-
-    def rank(entry: tuple[int, T]) -> bytes:
-        return hashlib.sha256(f"{seed}:{name(entry[1])}".encode("utf-8", "surrogateescape")).digest()
-
-    kept = heapq.nsmallest(count, enumerate(items), key=rank)
-    return [item for _, item in sorted(kept, key=lambda entry: entry[0])]
