@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import accumulate
 from pathlib import PurePath
 
+import numpy as np
+
 from imgconv.containers.lookup import current_manifest
 from imgconv.containers.manifest import Manifest, check_version, read_json
 from imgconv.containers.manifest_keys import PER_SAMPLE
@@ -67,20 +69,22 @@ def _is_plain(name: str) -> bool:
 def _joined(origin: str, name: str, parts: list[Tensor], manifest: Manifest, firsts: list[int]) -> Tensor:
     """`firsts` has the number of each shard's first sample in the whole set."""
     first = parts[0]
+    widens = name != "images" and all(part.dtype.kind in "iu" for part in parts)  # masks may be of 8 and of 16 bits
+    dtype = np.result_type(*{part.dtype for part in parts}) if widens else first.dtype
     for part in parts:
-        if (part.shape[1:], part.dtype) != (first.shape[1:], first.dtype):
+        if part.shape[1:] != first.shape[1:] or not (widens or part.dtype == dtype):
             raise ImgconvError(
                 f"{part.origin} holds {part.dtype} {part.shape[1:]}, but {first.origin} holds "
                 f"{first.dtype} {first.shape[1:]}. Convert again with --size."
             )
 
     def piece(shard: int, start: int, stop: int) -> Array:
-        values = parts[shard].flat(start, stop)
+        values = parts[shard].flat(start, stop).astype(dtype, copy=False)
         return values + firsts[shard] if manifest.index_of(name) == name else values
 
     shape = (sum(part.shape[0] for part in parts), *first.shape[1:])
-    flat = joined([part.size for part in parts], piece, first.dtype)
-    return Tensor(origin, name, shape, first.dtype, flat, manifest.of_array(name, shape, first.dtype))
+    flat = joined([part.size for part in parts], piece, dtype)
+    return Tensor(origin, name, shape, dtype, flat, manifest.of_array(name, shape, dtype))
 
 
 def _merged(manifests: list[Manifest]) -> Manifest:
@@ -92,6 +96,10 @@ def _merged(manifests: list[Manifest]) -> Manifest:
     for key in (*PER_SAMPLE, "skipped"):
         lists = [getattr(manifest, key) for manifest in manifests]
         setattr(merged, key, None if None in lists else [item for own in lists for item in own])
+    if any(manifest.orientations for manifest in manifests):  # a shard with no turned image has no list
+        merged.orientations = [turn for own in manifests for turn in own.orientations or [1] * len(own.names)]
+    if any(manifest.alpha is False for manifest in manifests):
+        merged.alpha = False
     if any(manifest.image_shape != merged.image_shape for manifest in manifests):  # rows of patches may differ
         merged.image_shapes = [list(own.image_of(row)) for own in manifests for row in range(len(own.names))]
         merged.image_shape = None

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from support import COMMAND, noise, picture, same, save, snapshot, to_tensor
 
 from imgconv import Recipe, convert
+from imgconv import open as open_samples
+from imgconv.containers.stored import Stored
 
 
 @pytest.mark.parametrize("suffix", ["npy", "npz", "safetensors"])
@@ -61,6 +64,23 @@ def test_shard_whose_files_were_all_skipped_is_empty(cli, pets):
     Path("pets/cat/1.png").write_bytes(b"")
     cli("to-npy pets --shard-size 1 --on-error skip --labels folders -o x.npz")
     cli("inspect x.index.json --expect-shape 4,3,6,8")
+
+
+def test_shards_with_masks_of_8_and_16_bits_join(cli):
+    for name, mask in {"a": np.uint8([[0, 7]]), "b": np.uint16([[300, 1]])}.items():
+        save(f"in/{name}.png", noise(2, 1))
+        save(f"masks/{name}.png", mask)
+    cli("to-npy in --masks masks --shard-size 1 -o x.npy")
+    same(np.stack([sample["mask"] for sample in open_samples("x.index.json")]), np.uint16([[[0, 7]], [[300, 1]]]))
+
+
+def test_set_knows_the_turned_images_of_each_shard(cli):
+    exif = Image.Exif()
+    exif[274] = 6
+    save("in/a.png", noise(4, 4))
+    save("in/b.png", noise(4, 4), exif=exif)
+    cli("to-npy in --shard-size 1 -o x.npy")
+    assert Stored.open("x.index.json").manifest.orientations == [1, 6]
 
 
 def test_compressed_tar_shards(cli, pets):
