@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from imgconv.containers.base import Container
+from imgconv.containers.formats.shard_index import INDEX_SUFFIX
 from imgconv.containers.lookup import current_manifest
 from imgconv.containers.manifest import FOLDER_MANIFEST, Manifest
 from imgconv.containers.table import NPY, WRITABLE, container_named, suffixes
@@ -130,6 +131,8 @@ class Output:
             return False
         if self.is_folder:
             return path.name in (FOLDER_MANIFEST, self.cache_file.name)
+        if path.name == self.path.stem + INDEX_SUFFIX:
+            return True
         stem, suffix, beside = map(re.escape, (self.path.stem, self.path.suffix, NPY.suffixes[0]))
         return bool(re.fullmatch(rf"{stem}(-[0-9]{{5,}})?({suffix}(\.json|\.cache)?|\.\w+{beside})", path.name))
 

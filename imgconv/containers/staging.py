@@ -20,6 +20,8 @@ from imgconv.core.errors import ImgconvError, UsageError, byte_size, os_errors
 from imgconv.core.remote import Location, Url, is_url, shown
 from imgconv.core.text import PathLike
 
+_LOCAL_URL = "file://"
+
 Claim = Callable[[], Iterable[Location]]
 """Refuses to replace what is not an output's own, and gives the files that it no longer needs."""
 
@@ -196,10 +198,10 @@ def _refuse_twins(targets: list[str]) -> None:
 
 
 def _identity(path: PathLike) -> tuple[int, int] | str | None:
-    if is_url(path):
+    if is_url(path) and not str(path).startswith(_LOCAL_URL):
         return shown(path)
     try:
-        status = os.stat(path)
+        status = os.stat(os.fspath(path).removeprefix(_LOCAL_URL))
     except (OSError, ValueError):
         return None
     return (status.st_dev, status.st_ino) if status.st_ino else None

@@ -32,6 +32,11 @@ class BuildFiles:
     def paths(self) -> list[Path]:
         return list(filter(None, [self.depfile, self.list_file]))
 
+    def check_names(self, outputs: Iterable[Output]) -> None:
+        are_twins = len({os.path.abspath(path) for path in self.paths}) < len(self.paths)
+        if are_twins or any(output.may_write(path) for output in outputs for path in self.paths):
+            raise UsageError("the output, --depfile and --list each need names of their own.")
+
     def stage(self, staging: Staging, outcome: Outcome, files: Iterable[str], folders: Iterable[str]) -> None:
         if self.list_file:
             if broken := [path for path in outcome.samples if "\n" in path or "\r" in path]:

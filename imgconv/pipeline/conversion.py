@@ -15,6 +15,7 @@ from imgconv.containers.shard_set import ShardSet
 from imgconv.containers.staging import Staging, protect
 from imgconv.core import layouts
 from imgconv.core.errors import UsageError, counted, listed
+from imgconv.core.remote import is_url
 from imgconv.core.text import PathLike
 from imgconv.pipeline.build_files import BuildFiles, targets_of
 from imgconv.pipeline.job import Job, Progress, Settings
@@ -46,7 +47,7 @@ class Conversion:
     def _check(self, request: Request) -> None:
         asked, output = request.field_flags, self.parse_output(self.output)
         output.require(
-            companions=any(value not in (None, False) for value in asked.values())
+            companions=any(value is not None and value is not False for value in asked.values())
             or bool(self.settings.recipe.patchify),
             labels=any(asked[name] is not None for name in ("labels", "label_column")),
             onehot=asked["onehot"],
@@ -55,10 +56,6 @@ class Conversion:
             incremental=self.settings.incremental,
             shards=bool(self.sharding),
         )
-        if len({os.path.abspath(path) for path in self.build.paths}) < len(self.build.paths) or any(
-            map(output.may_write, self.build.paths)
-        ):
-            raise UsageError("the output, --depfile and --list each need names of their own.")
         if self.sharding and not layouts.is_batched(self.settings.recipe.layout):
             raise UsageError("--shard-size needs a layout with an N axis.")
 
@@ -69,6 +66,7 @@ class Conversion:
         total = sum(job.total or 0 for job in jobs) or None
         if total:
             jobs = [replace(job, settings=settings.tolerating_of(total)) for job in jobs]
+        build.check_names([job.output for job in jobs])
         build.targets = [targets_of(os.fspath(self._named(job.split)), job.output, bool(self.sharding)) for job in jobs]
         at_risk = self._at_risk(plan, jobs)
         with Staging(at_risk, jobs[0].output.fsync) as staging:
@@ -108,7 +106,8 @@ class Conversion:
         targets += [job.output.manifest_file for job in jobs if isinstance(job.output.manifest_file, Path)]
         may_be_images = any(map(is_image_file, targets))  # if not, the images, which may be millions, are left out
         at_risk = [path for path in self._files(plan) if may_be_images or without_suffix(path) == path]
-        protect(targets, at_risk)
+        at_risk += filter(is_url, plan.listing.containers)
+        protect([*targets, *(job.output.path for job in jobs if job.output.is_remote and not self.sharding)], at_risk)
         return at_risk
 
     def _shown(self, part: str | None) -> str:

@@ -113,6 +113,8 @@ def test_fsync_flushes_each_file_before_any_rename_and_the_folders_after(cli, pe
         "-o out/ --depfile out/dog/a.npy --incremental",
         "-o x.npy --shard-size 2 --depfile x-00001.npy",
         "-o x.npy --shard-size 2 --depfile x-00001.labels.npy",
+        "-o x.npy --shard-size 2 --depfile x.index.json",
+        "-o {split}.npy --split a=50,b=50 --shard-size 2 --depfile b-00000.npy",
     ],
 )
 @pytest.mark.parametrize("has_previous", [False, True])

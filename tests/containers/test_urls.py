@@ -195,3 +195,17 @@ def test_backends_message_loses_the_urls_secrets():
     with pytest.raises(imgconv.ImgconvError) as caught, remote.errors("read", "ftp://ann:opensesame@127.0.0.1/x"):
         raise RuntimeError("login with opensesame failed")
     assert str(caught.value) == "cannot read ftp://127.0.0.1/x: login with *** failed."
+
+
+@pytest.mark.parametrize("output", ["x.npy", "x.npy --no-manifest"])
+def test_input_at_a_url_is_not_replaced(cli, pets, s3, output):
+    cli(f"to-npy pets -o {s3.url}/x.npy")
+    before = stored(s3)
+    assert "also an input" in cli(f"to-npy {s3.url}/x.npy --size 2 -o {s3.url}/{output}", code=1).err
+    assert stored(s3) == before
+
+
+def test_input_is_not_replaced_under_its_file_url(cli, pets, tmp_path):
+    pytest.importorskip("fsspec")
+    cli("to-npy pets -o x.npy")
+    assert "also an input" in cli(f"to-npy x.npy --size 2 -o file://{tmp_path.as_posix()}/x.npy", code=1).err
