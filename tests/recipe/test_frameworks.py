@@ -146,8 +146,9 @@ def test_families_know_the_model_types_that_transformers_gives_them():
 
     for family in FAMILIES:
         classes = {"torchvision": f"{family.name}ImageProcessor", "pil": f"{family.name}ImageProcessorPil"}
-        for model_type in family.model_types.split():
-            assert IMAGE_PROCESSOR_MAPPING_NAMES[model_type] == {name: classes[name] for name in family.backends}
+        classes = {name: classes[name] for name in family.backends}
+        users = {model_type for model_type, theirs in IMAGE_PROCESSOR_MAPPING_NAMES.items() if theirs == classes}
+        assert set(family.model_types.split()) == users
 
 
 def test_every_pretrained_setting_of_timm_is_exact():

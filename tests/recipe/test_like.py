@@ -108,6 +108,15 @@ def test_keys_that_a_class_ignores_change_nothing():
     assert like(image_processor_type="ViTImageProcessor", **idle) == Recipe.preset("vit")
 
 
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("MobileViT", "do_flip_channels"), ("PoolFormer", "do_resize_and_center_crop"), ("Segformer", "do_random_crop")],
+)
+def test_keys_that_transformers_has_retired_change_nothing(name, key):
+    config = {"feature_extractor_type": f"{name}FeatureExtractor", "size": 288}
+    assert like(**config, **{key: True}) == like(**config)
+
+
 @pytest.mark.parametrize("given", ["model", "model/preprocessor_config.json", "model/config.json"])
 def test_a_config_without_a_class_takes_its_models(given):
     folder(preprocessor_config={"size": 224}, config={"model_type": "clip"})

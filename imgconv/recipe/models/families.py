@@ -175,7 +175,8 @@ FAMILIES = (
     Family("Pvt", "pvt pvt_v2", _defaults(_BICUBIC, 224, IMAGENET)),
     Family(
         "Qwen2VL",
-        "qwen2_vl qwen2_5_vl qwen2_5_omni qwen3_vl qwen3_omni_moe qwen3_5 qwen3_5_moe colqwen2",
+        "qwen2_vl qwen2_5_vl qwen2_5_omni qwen3_vl qwen3_omni_moe qwen3_5 qwen3_5_moe qwen4 qwen4_exp qwen4_moe "
+        "colqwen2 cosmos3_omni dots3_note exaone4_5 hyperclovax_vision_v2 lfm3_vl llava_onevision1_5",
         _defaults(
             _BICUBIC,
             {"shortest_edge": 56 * 56, "longest_edge": 28 * 28 * 1280},
@@ -198,7 +199,12 @@ FAMILIES = (
         scaling=scalings.sam,
     ),
     Family("Sam2", "sam2 sam2_video edgetam", _defaults(_BILINEAR, 1024, IMAGENET), backends=_TORCH_ONLY),
-    Family("Sam3", "sam3 sam3_tracker sam3_video", _defaults(_BILINEAR, 1008, HALVES), backends=_TORCH_ONLY),
+    Family(
+        "Sam3",
+        "sam3 sam3_lite_text sam3_tracker sam3_tracker_video sam3_video",
+        _defaults(_BILINEAR, 1008, HALVES),
+        backends=_TORCH_ONLY,
+    ),
     Family("Segformer", "segformer upernet", _defaults(_BILINEAR, 512, IMAGENET), (CROP, PAD)),
     Family("Siglip", "siglip colpali gemma3n paligemma", _defaults(_BICUBIC, (224, 224), HALVES, **_SHORTER)),
     Family("Vilt", "vilt", _defaults(_BICUBIC, 384, HALVES, **_SHORTER, size_divisor=32), (CROP, PAD), scalings.vilt),

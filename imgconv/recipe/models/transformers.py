@@ -20,7 +20,16 @@ _DEFAULTS = {
 }
 _CLASS_KEYS = ("image_processor_type", "feature_extractor_type")
 _USUAL_STEPS = {"do_resize", CROP, "do_rescale", NORMALIZE, "do_convert_rgb", "do_reduce_labels"}
-_KNOWN_STEPS = _USUAL_STEPS | {PAD, "do_flip_channel_order", "do_convert_annotations", "do_pan_and_scan"}
+# Early MobileViT, PoolFormer and SegFormer configs still have these, but no class reads them.
+_RETIRED_STEPS = {"do_flip_channels", "do_resize_and_center_crop", "do_random_crop"}
+_KNOWN_STEPS = {
+    *_USUAL_STEPS,
+    *_RETIRED_STEPS,
+    PAD,
+    "do_flip_channel_order",
+    "do_convert_annotations",
+    "do_pan_and_scan",
+}
 # Without a class, there is no telling what these would do.
 _OWN_KEYS = {
     *("max_size", "size_divisor", "keep_aspect_ratio", "ensure_multiple_of", "use_square_size", "include_top"),
