@@ -38,12 +38,16 @@ def classes_file(classes: Classes) -> str | None:
     return None
 
 
-def read_classes(classes: Classes) -> list[str] | None:
-    """Class names in order, from a count, a list, a text or JSON file, or an earlier output."""
+def read_classes(classes: Classes, of_boxes: list[str] | None = None) -> list[str] | None:
+    """Class names in order, from a count, a list, a text or JSON file, or an earlier output.
+
+    `of_boxes` are the annotations' own, where the classes are for boxes. Only those may have a name twice, as
+    Roboflow's COCO files do.
+    """
     if classes is None:
         return None
     if path := classes_file(classes):
-        names = _from_file(path)
+        names = _from_file(path, of_boxes is not None)
     elif isinstance(classes, str) or not hasattr(classes, "__len__"):
         count = notation.integer("--classes", classes)
         if count > MAX_CLASSES:
@@ -51,20 +55,22 @@ def read_classes(classes: Classes) -> list[str] | None:
         return list(map(str, range(count)))
     else:
         names = list(map(str, classes))  # type: ignore[arg-type]
-    if twice := [repr(name) for name, count in Counter(names).items() if count > 1]:
+    twice = [repr(name) for name, count in Counter(names).items() if count > 1]
+    if twice and names != of_boxes:
         raise ImgconvError(f"{remote.shown(path or 'classes')} lists {listed(twice)} more than once.")
     if not names:
         raise ImgconvError(f"{remote.shown(path or 'classes')} names no class.")
     return names
 
 
-def _from_file(given: str) -> list[str]:
+def _from_file(given: str, of_boxes: bool) -> list[str]:
     path = remote.locate(given)
-    if path.suffix.lower() == ".json" and path.is_file():
-        document = read_json(path)
-        return list(map(str, document)) if isinstance(document, list) else find_manifest(path, document).classes or []
-    if path.is_dir() or (path.is_file() and is_tensor_file(path)):
-        return find_manifest(path).classes or []
+    document = read_json(path) if path.suffix.lower() == ".json" and path.is_file() else None
+    if isinstance(document, list):
+        return list(map(str, document))
+    if document is not None or path.is_dir() or (path.is_file() and is_tensor_file(path)):
+        manifest = find_manifest(path, document)
+        return (manifest.box_classes if of_boxes else None) or manifest.classes or []
     table = read_table(given, within_cell="," if path.suffix.lower() not in (".csv", ".tsv") else None)
     if len(table.rows) == 1:  # all on one line
         cells = table.rows[0].cells

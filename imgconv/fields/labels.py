@@ -95,7 +95,7 @@ class FolderLabels(Labels):
     def __init__(self, listing: Listing, classes: Classes, onehot: bool = False) -> None:
         super().__init__(classes, onehot)
         self.below_split = listing.options.splits
-        self.subfolders = listing.subfolders(int(self.below_split))
+        self.subfolders = listing.subfolders()
         self.index: set[str] = set()
 
     def pair(self, source: Source) -> str:

@@ -119,7 +119,7 @@ def _add_labels(listing: Listing, labels: Input | None) -> None:
 
 def _assign_splits(listing: Listing) -> None:
     """A dataset's files say their own splits. In a tree or an archive, they are the top folders."""
-    depth = _wrappers(listing)
+    listing.split_depth = depth = _wrappers(listing)
 
     def assigned(source: Source) -> Source:
         is_row = source.member and source.member.part  # its name has no folders
@@ -142,9 +142,11 @@ def _refuse_mixed_splits(listing: Listing, folder: str, files: list[Input]) -> N
 
 
 def _wrappers(listing: Listing) -> int:
-    """How many folders lie above the splits: an archive usually holds the one that was packed."""
-    tops = {_folder_at(0, source.name) if source.member else None for source in listing}
-    return int(len(tops) == 1 and None not in tops and not split_of(f"{tops.pop()}/"))
+    """How many folders lie above the splits. An archive holds the one that was packed, and YOLO has images/train/."""
+    tops = {_folder_at(0, source.name) for source in listing}
+    if len(tops) != 1 or None in tops or split_of(f"{tops.pop()}/"):
+        return 0
+    return int(any(source.member or split_of(f"{_folder_at(1, source.name)}/") for source in listing))
 
 
 def _folder_at(depth: int, name: str) -> str | None:

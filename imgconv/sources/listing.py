@@ -36,6 +36,8 @@ class Listing:
     """Every folder that was looked into."""
     walked: list[str] = field(default_factory=list)
     """Those of them that could be classes, named as sources are."""
+    split_depth: int | None = None
+    """Where folders name the splits: how many lie above them."""
     containers: list[str] = field(default_factory=list)
     """The archives, tables and lists that were read."""
     sidecars: dict[str, bytes] = field(default_factory=dict)
@@ -68,8 +70,15 @@ class Listing:
                 elif not entry.is_remote:
                     yield entry.file
 
-    def subfolders(self, level: int = 0) -> list[str]:
-        """The names of the folders at this depth below the base, empty ones too."""
+    def unignore(self, paths: Iterable[str]) -> None:
+        """For files that are read after all, as annotations: those in the listed folders were counted as ignored."""
+        folders = set(map(os.path.abspath, self.folders))
+        inside = (path for path in paths if os.path.dirname(os.path.abspath(path)) in folders)
+        self.ignored -= Counter(os.path.splitext(path)[1].lower() for path in inside)
+
+    def subfolders(self) -> list[str]:
+        """The names of the folders that could be classes, empty ones too."""
+        level = 0 if self.split_depth is None else self.split_depth + 1
         return [name.rpartition("/")[2] for name in self.walked if name and name.count("/") == level]
 
     def group(self, source: Source) -> str:

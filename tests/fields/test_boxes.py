@@ -249,3 +249,42 @@ def test_files_of_the_real_libraries(cli, entry):
         corners = np.reshape([box["xyxy"] for box in boxes], (-1, 4)).clip(0, image["size_wh"] * 2)
         np.testing.assert_allclose(sample["boxes"], corners, atol=entry["tolerance"] + 1e-4)
         assert [classes[label] for label in sample["box_labels"]] == [box["class"] for box in boxes]
+
+
+def yolo_splits(images, labels):
+    """Each split has a 1.png, whose one box is of the class 0 in train and 1 in val."""
+    for label, split in enumerate(("train", "val")):
+        save(f"{images.format(split)}/1.png", noise(8, 8, seed=label))
+        write(f"{labels.format(split)}/1.txt", f"{label} 0.5 0.5 1 1")
+
+
+@pytest.mark.parametrize(
+    ("images", "labels"), [("d/images/{}", "d/labels/{}"), ("d/{}/images", "d/{}/labels"), ("d/{}", "d/{}")]
+)
+def test_yolo_config_may_lie_apart_from_its_dataset(cli, images, labels):
+    yolo_splits(images, labels)
+    write("configs/d.yaml", f"train: ../{images.format('train')}\nval: [../{images.format('val')}]\nnames: [a, b]")
+    assert "ignored" not in cli("to-npy d --boxes configs/d.yaml -o {split}.npz").err
+    assert [np.load(f"{split}.npz")["box_labels"].tolist() for split in ("train", "val")] == [[0], [1]]
+
+
+def test_keypoints_are_not_taken_for_a_polygon(cli):
+    write("set/labels/a.txt", "0 .5 .5 .5 .5 .4 .4 2 0 0 0")
+    assert "kpt_shape" in cli("to-npy set/images --boxes set/labels -o x.npy", code=1).err
+    write("set/data.yaml", "names: [cat]\nkpt_shape: [2, 3]")
+    cli("to-npy set/images --boxes set/data.yaml -o x.npy")
+    assert np.load("x.boxes.npy").tolist() == [[20, 15, 60, 45]]
+
+
+def test_folder_with_coco_files_and_a_readme_is_not_taken_for_yolo(cli):
+    Path(coco()).rename("set/_annotations.coco.json")
+    write("set/README.dataset.txt", "Exported today")
+    assert "_annotations.coco.json" in cli("to-npy set --boxes set -o x.npy", code=1).err
+
+
+@pytest.mark.parametrize("flag", ["--like", "--classes"])
+def test_earlier_outputs_box_classes_may_have_a_name_twice(cli, flag):
+    write("coco.json", Path(coco()).read_text().replace("dog", "cat"))
+    cli("to-npy set/images --boxes coco.json -o x.npz")
+    cli(f"to-npy set/images --boxes coco.json {flag} x.npz -o y.npz")
+    assert np.load("y.npz")["box_labels"].tolist() == [1, 0, 0]

@@ -14,7 +14,7 @@ from imgconv.core.losses import Losses
 from imgconv.core.page import Array
 from imgconv.core.text import PathLike
 from imgconv.fields.boxes import coco, voc, yolo
-from imgconv.fields.boxes.annotations import Annotations, Objects
+from imgconv.fields.boxes.annotations import Annotations, Objects, files_under
 from imgconv.fields.classes import Classes, classes_file, read_classes
 from imgconv.fields.field import Field, Placed, Rows
 from imgconv.sources.listing import Listing
@@ -33,14 +33,21 @@ def create(
     path = os.fspath(boxes)
     format = next((format for format in FORMATS if format.recognises(path)), None)
     if format is None:
-        cause = "it is not" if os.path.exists(path) else "there is no such file or folder. Give"
-        raise ImgconvError(f"--boxes {path}: {cause} a COCO .json, a YOLO .yaml, or a folder of .txt or .xml files.")
+        raise _unknown(path)
     annotations: Annotations = format.read(path)
+    listing.unignore(annotations.files)
     if unused := marked.keys() - {annotations.mark}:
         raise UsageError(f"--{min(unused)} does not apply: the format of {path} has no such boxes.")
     mark = annotations.mark
     keeps = not mark or notation.word(f"--{mark}", marked.get(mark, _DEFAULTS[mark]), ("keep", "drop")) == "keep"
     return [Boxes(annotations, box_classes if classes is None else classes, keeps)]
+
+
+def _unknown(path: str) -> ImgconvError:
+    if inside := list(files_under(path, ".json", []).values()):
+        return ImgconvError(f"--boxes {path}: COCO is read one file at a time. Give one of {listed(inside)}.")
+    cause = "it is not" if os.path.exists(path) else "there is no such file or folder. Give"
+    return ImgconvError(f"--boxes {path}: {cause} a COCO .json, a YOLO .yaml, or a folder of .txt or .xml files.")
 
 
 class Boxes(Field):
@@ -59,7 +66,7 @@ class Boxes(Field):
     def __init__(self, annotations: Annotations, classes: Classes, keeps_marked: bool) -> None:
         self.index, self.mark, self.keeps_marked = annotations, annotations.mark, keeps_marked
         self.classes_file = classes_file(classes)
-        self.classes = read_classes(classes) or annotations.classes
+        self.classes = read_classes(classes, of_boxes=annotations.classes) or annotations.classes
         self.labels = _renumbering(annotations.classes, self.classes)
         self.unannotated: list[str] = []
 
@@ -142,7 +149,7 @@ class Boxes(Field):
 
 def _renumbering(own: list[str], wanted: list[str]) -> list[int]:
     """Each of a format's classes as an index into the wanted ones, or -1. Bare numbers are indices already."""
-    if own is wanted or own == [str(number) for number in range(len(own))]:
+    if own == wanted or own == [str(number) for number in range(len(own))]:
         return [number if number < len(wanted) else -1 for number in range(len(own))]
     places = {name: place for place, name in enumerate(wanted)}
     return [places.get(name, -1) for name in own]

@@ -14,6 +14,8 @@ from imgconv.sources.source import Source
 
 _CONFIGS = ("data.yaml", "data.yml", "dataset.yaml")
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names")
+_NOT_LABELS = re.compile(r"classes\.txt|(readme|licen[cs]e)\b.*", re.IGNORECASE)
+_SPLITS = ("train", "val", "test")
 
 
 @dataclass
@@ -39,7 +41,12 @@ def _beside(images: Path) -> Path:
 
 
 def recognises(path: str) -> bool:
-    return path.lower().endswith((".yaml", ".yml")) or bool(files_under(path, ".txt", []))
+    return path.lower().endswith((".yaml", ".yml")) or bool(_label_files(path, []))
+
+
+def _label_files(folder: str, visited: list[str]) -> dict[str, str]:
+    found = files_under(folder, ".txt", visited)
+    return {name: file for name, file in found.items() if not _NOT_LABELS.fullmatch(os.path.basename(file))}
 
 
 def read(path: str) -> Annotations:
@@ -48,20 +55,19 @@ def read(path: str) -> Annotations:
     names_file = given if is_config else _names_near(given)
     config = _config(names_file) if names_file else {}
     names = _names(config, names_file) if names_file else None
-    root = Path(os.path.abspath(given.parent if is_config else given))
-    folders = _label_folders(given.parent if is_config else given, config if is_config else {})
-    if is_config and not folders:
-        raise ImgconvError(f"found no labels/ folder beside {path}. Give that folder to --boxes.")
-    if "labels" in root.parts and not is_config:
-        root = next(folder for folder in (root, *root.parents) if folder.name == "labels").parent
+    folders = _label_folders(given.parent, config) if is_config else _labels_in(given) or [given]
+    if not folders:
+        raise ImgconvError(f"found no labels/ folder beside {path}, nor at its paths. Give that folder to --boxes.")
+    wholes = [Path(os.path.abspath(folder)) for folder in folders]
+    common = Path(os.path.commonpath(wholes))
+    root = next((folder.parent for folder in (common, *common.parents) if folder.name == "labels"), common)
 
     visited: list[str] = []
     files: dict[str, str] = {}
-    for folder in folders or [given]:
+    for folder, whole in zip(folders, wholes, strict=True):
         # Several folders have files of the same name, so each is named as its images would be.
-        lead = f"{folder.absolute().parent.name}/images/" if len(folders) > 1 else ""
-        found = files_under(str(folder), ".txt", visited)
-        files |= {lead + name: file for name, file in found.items() if Path(file).name not in _NAME_LISTS}
+        lead = re.sub(r"\blabels$", "images", whole.relative_to(common).as_posix()) + "/" if len(folders) > 1 else ""
+        files |= {lead + name: file for name, file in _label_files(str(folder), visited).items()}
     labels = None if names is None else {number: label for label, number in enumerate(names)}
     objects = {name: _objects(file, labels, "kpt_shape" in config) for name, file in files.items()}
 
@@ -107,12 +113,17 @@ def _names(config: dict[str, Any], path: Path) -> dict[int, str]:
 
 
 def _label_folders(home: Path, config: dict[str, Any]) -> list[Path]:
-    """labels/, or train/labels/ and its like: in the config's folder or, failing that, at its `path`."""
-    for root in (home, home / str(config.get("path", ""))):
-        with os_errors("read", root):
-            if found := [folder for name in ("labels", "*/labels") for folder in root.glob(name) if folder.is_dir()]:
-                return sorted(found)
-    return []
+    """In the config's folder, else at its `path`, else those that go with its splits' folders of images."""
+    root = home / str(config.get("path", ""))
+    entries = [config.get(split) or [] for split in _SPLITS]
+    paths = [root / str(path) for entry in entries for path in (entry if isinstance(entry, list) else [entry])]
+    return _labels_in(home) or _labels_in(root) or sorted(filter(os.path.isdir, set(map(_beside, paths))))
+
+
+def _labels_in(root: Path) -> list[Path]:
+    """labels/, or train/labels/ and its like."""
+    with os_errors("read", root):
+        return sorted(folder for name in ("labels", "*/labels") for folder in root.glob(name) if folder.is_dir())
 
 
 def _objects(path: str, labels: dict[int, int] | None, has_keypoints: bool) -> Objects:
@@ -146,6 +157,8 @@ def _label(number: float, labels: dict[int, int] | None) -> int:
 def _corners(values: list[float]) -> tuple[float, float, float, float]:
     if len(values) < 4:
         raise ValueError("it needs a class and four numbers")
+    if 2 in values[6::3]:  # a keypoint is x, y and 2 where it is visible
+        raise ValueError("it has keypoints, so --boxes needs the data.yaml that has their kpt_shape")
     if len(values) % 2:
         values = values[:-1]  # a prediction ends in its confidence
     if not all(-1 <= value <= 2 for value in values):
