@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from imgconv.api.onehot import onehot
     from imgconv.api.open import open as open
     from imgconv.api.to_images import to_images
+    from imgconv.api.write_grid import Drawn, write_grid
+    from imgconv.api.write_images import Written, write_images
     from imgconv.core.errors import ImgconvError
     from imgconv.pipeline.report import Report
     from imgconv.recipe import Recipe
@@ -21,10 +23,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Difference",
+    "Drawn",
     "ImgconvError",
     "Inspection",
     "Recipe",
     "Report",
+    "Written",
     "convert",
     "deconv_output_length",
     "diff",
@@ -33,14 +37,18 @@ __all__ = [
     "load",
     "onehot",
     "to_images",
+    "write_grid",
+    "write_images",
 ]
 
 _HOMES = {
     "Difference": "api.diff",
+    "Drawn": "api.write_grid",
     "ImgconvError": "core.errors",
     "Inspection": "api.inspect",
     "Recipe": "recipe",
     "Report": "pipeline.report",
+    "Written": "api.write_images",
     "deconv_output_length": "transform.deconv",
 }
 

@@ -7,8 +7,8 @@ from imgconv.diagnose.comparison import compare
 from imgconv.diagnose.difference import Difference
 from imgconv.diagnose.gap import Tolerance
 from imgconv.diagnose.sides import parse_sides
-from imgconv.view.pictures import format_of
 from imgconv.view.reading import is_path
+from imgconv.view.saving import format_of
 
 __all__ = ["Difference", "diff"]
 

@@ -44,7 +44,7 @@ def _show_array(console: Console, info: ArrayInfo, name: str) -> None:
     _facts(console, (("warning", warning) for warning in info.warnings))
     if info.thumbnails and console.color_system:
         from imgconv.cli.terminal import draw_sheet
-        from imgconv.view.mosaic import Style
+        from imgconv.view.style import Style
 
         draw_sheet(console, info.thumbnails, Style(), widest=24)
 

@@ -1,6 +1,7 @@
 """Pictures in the terminal: two pixels to a character where there is colour, shades of text where not."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from PIL import Image
@@ -11,14 +12,15 @@ from rich.style import Style as Ink
 from rich.text import Text
 
 from imgconv.cli.console import printable
-from imgconv.view import colormaps, mosaic
+from imgconv.view import colormaps, keys, mosaic
+from imgconv.view.style import Sheet, Style
 
 _SHADES = " .:-=+*#%@"
 _NARROWEST, _WIDEST = 8, 64
 _UPPER_HALF = "\u2580"
 
 
-def draw_sheet(console: Console, sheet: mosaic.Sheet, style: mosaic.Style, widest: int = _WIDEST) -> None:
+def draw_sheet(console: Console, sheet: Sheet, style: Style, widest: int = _WIDEST) -> None:
     """Captions and titles are printed as text, which would not be legible as pixels here."""
     cols = style.columns(sheet)
     if not sheet.cols and not style.cols:
@@ -29,26 +31,28 @@ def draw_sheet(console: Console, sheet: mosaic.Sheet, style: mosaic.Style, wides
         lines = (console.height - 4) // -(-len(sheet.tiles) // cols) - 1
         width = min(width, max(2 * _NARROWEST, 2 * lines * wide // tall))
     height = 2 * max(1, min(width, round(width * tall / wide / 2)))
+    on_black = replace(style, background=(0, 0, 0))
     if style.title:
         console.print(Text(printable(style.title), "bold"))
     _captions(console, sheet.headings, width)
     for start in range(0, len(sheet.tiles), cols):
         tiles = sheet.tiles[start : start + cols]
-        cells = [list(_lines(console, mosaic.fitted(tile, (width, height), style.fit, (0, 0, 0)))) for tile in tiles]
+        cells = [list(_lines(console, mosaic.fitted(tile, (width, height), on_black))) for tile in tiles]
         for parts in zip(*cells, strict=True):
             console.print(Text(" ").join(parts), no_wrap=True, crop=True)
-        if not _captions(console, [tile.caption for tile in tiles], width) and start + cols < len(sheet.tiles):
+        captioned = _captions(console, [tile.caption for tile in tiles], width)
+        _captions(console, [tile.correction for tile in tiles], width)
+        if not captioned and start + cols < len(sheet.tiles):
             console.print()
     for bar in sheet.bars:
         shades = Image.fromarray(colormaps.ramp(bar.cmap)[None, ::8].repeat(2, axis=0))
         console.print(Text.assemble(f"{bar.low} ", next(_lines(console, shades)), f" {bar.high}"))
     if sheet.legend and console.color_system:
-        colors = [colormaps.label_color(index) for index in sheet.legend[:40]]
-        keys = [
-            Text.assemble(("  ", Ink(bgcolor=Color.from_rgb(*color))), f" {index}")
-            for index, color in zip(sheet.legend, colors, strict=False)
+        swatches = [
+            Text.assemble(("  ", Ink(bgcolor=Color.from_rgb(*color))), f" {printable(name)}")
+            for color, name in sheet.legend[: keys.MOST_IN_LEGEND]
         ]
-        console.print(Text("  ").join(keys))
+        console.print(Text("  ").join(swatches))
 
 
 def _captions(console: Console, captions: Sequence[str], width: int) -> bool:

@@ -15,7 +15,7 @@ from imgconv.diagnose.inspection import ArrayInfo, Statistics
 from imgconv.diagnose.moments import Moments, measure
 from imgconv.diagnose.oddities import Evidence, warnings_about
 from imgconv.diagnose.pair import frames_of, is_one_row, normalisation_of
-from imgconv.view import levels
+from imgconv.view import conventions
 from imgconv.view.options import ViewOptions
 
 _BINS = 16
@@ -44,7 +44,7 @@ def describe(tensor: Tensor, view: ViewOptions, workers: int) -> ArrayInfo:
     if info.min is not None and info.max is not None:
         info.histogram = _histogram(measured.spread, info.min, info.max)
         if info.layout:
-            info.range = levels.guess(frames.tensor.dtype, info.min, info.max, frames.probe(0)).name
+            info.range = conventions.guess(frames.tensor.dtype, info.min, info.max, frames.probe(0)).name
     if manifest := tensor.manifest:
         info.class_counts = manifest.class_counts()
         if manifest.recipe:

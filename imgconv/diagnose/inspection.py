@@ -7,7 +7,7 @@ from imgconv.core.errors import counted
 from imgconv.diagnose.survey import Survey
 
 if TYPE_CHECKING:
-    from imgconv.view.mosaic import Sheet
+    from imgconv.view.style import Sheet
 
 
 @dataclass

@@ -16,8 +16,9 @@ from imgconv.diagnose.gap import distance
 from imgconv.diagnose.pair import is_one_row
 from imgconv.view import colormaps, mosaic
 from imgconv.view.options import ViewOptions
-from imgconv.view.pictures import format_of, save
-from imgconv.view.viewer import Tally, Viewer
+from imgconv.view.preview import preview
+from imgconv.view.saving import format_of, save
+from imgconv.view.style import ColorBar, Sheet, Style, Tile
 
 _LARGEST_THUMBNAIL = 1 << 24
 _THUMBNAILS = 4
@@ -28,18 +29,18 @@ def save_difference(comparison: Comparison, view: ViewOptions, output: PathLike,
     difference, a, b = comparison
     worst = int(np.ravel_multi_index(difference.worst, a.tensor.shape)) if difference.worst else 0
     sample = worst // max(a.sample_size, 1)
-    sheet = mosaic.Sheet([_tile("A", a, sample, view), _tile("B", b, sample, view)], cols=3)
+    sheet = Sheet([_tile("A", a, sample, view), _tile("B", b, sample, view)], cols=3)
     if a.image == b.image and sample < b.count:
         gaps = _largest_errors(a.planes(sample), b.planes(sample))
         largest = float(gaps[np.isfinite(gaps)].max(initial=0))
         heat = colormaps.ramp("magma")[np.rint(np.minimum(gaps / (largest or 1), 1) * 255).astype(np.uint8)]
-        sheet.tiles.append(mosaic.Tile(heat, "error"))
-        sheet.bars.append(mosaic.ColorBar("magma", "0", f"{largest / 2:.3g}", f"{largest:.3g}"))
+        sheet.tiles.append(Tile(heat, "error"))
+        sheet.bars.append(ColorBar("magma", "0", f"{largest / 2:.3g}", f"{largest:.3g}"))
     else:
         difference.notes.append("the pictures differ in size, so there is no heat map")
     verdict = "equal" if difference.equal else " + ".join(difference.causes) or "different"
     title = f"{difference.layer}: " * bool(difference.layer) + verdict + f" (sample {sample})" * (a.count > 1)
-    image = mosaic.draw(sheet, mosaic.Style(gap=6, title=title), [])
+    image = mosaic.draw(sheet, Style(gap=6, title=title), [])
     save(Encoder.parse(format_of(output), compression=6).encode(np.asarray(image)), output, inputs)
 
 
@@ -48,25 +49,22 @@ def _largest_errors(one: Array, other: Array) -> Array:
     return np.stack([distance(one[:, :, row], other[:, :, row]).max(axis=(0, 1)) for row in range(one.shape[2])])
 
 
-def _tile(name: str, frames: Frames, sample: int, view: ViewOptions) -> mosaic.Tile:
+def _tile(name: str, frames: Frames, sample: int, view: ViewOptions) -> Tile:
     tensor, layout = frames.tensor, frames.layout
     if is_one_row(frames):
         tensor, layout = tensor.reshaped((1, tensor.size)), "hw"
     select = str(min(sample, max(frames.count - 1, 0)))
-    viewer = Viewer(tensor, replace(view, layout=layout, shape=None, select=select, quantize=None, depth=8))
+    (tile,) = preview(tensor, replace(view, layout=layout, shape=None, select=select, quantize=None), 1)
     caption = name if tensor.origin == name else f"{name}: {os.path.basename(tensor.origin)}"
-    return mosaic.Tile(viewer.pictures(viewer.samples[0], Tally())[0].colors(), caption)
+    return tile._replace(caption=caption)
 
 
-def thumbnails(tensor: Tensor, view: ViewOptions) -> mosaic.Sheet | None:
+def thumbnails(tensor: Tensor, view: ViewOptions) -> Sheet | None:
     """The first few pictures, if the tensor has any."""
     try:
         frames = view.frames(tensor)
         if frames.sample_size > _LARGEST_THUMBNAIL or min(frames.image[2:]) < 4:
             return None
-        viewer = Viewer(tensor, replace(view, depth=8), _THUMBNAILS)
+        return Sheet(preview(tensor, view, _THUMBNAILS), cols=_THUMBNAILS)
     except ImgconvError:
         return None
-    pictures = [picture for sample in viewer.samples for picture in viewer.pictures(sample, Tally())]
-    tiles = [mosaic.Tile(picture.colors(), picked=viewer.is_labels) for picture in pictures[:_THUMBNAILS]]
-    return mosaic.Sheet(tiles, cols=_THUMBNAILS)

@@ -8,10 +8,14 @@ import numpy as np
 from imgconv.core.page import Array
 from imgconv.view.ramps import RAMPS
 
+Color = tuple[int, int, int]
+
 _FIRST_LABELS = (
     "202028 e6504b 3fae5a 3c78d8 f5c242 9b59c7 38c2c9 f08a35 e878b8 a5cf45 "
     "8a5a3c 1f7a72 b9a8f0 9c2449 f3e3a6 27408b 9fe0c0 7c7f26 f6b8a2 8d949c"
 )
+# Okabe and Ito's colours, then some of Paul Tol's: both sets were chosen for colour-blind readers.
+_FIRST_IN_FIGURES = "202028 e69f00 56b4e9 009e73 f0e442 0072b2 d55e00 cc79a7 332288 882255"
 
 
 @cache
@@ -32,12 +36,19 @@ def label_palette() -> Array:
     return np.array([*colors, (216, 216, 222)], np.uint8)
 
 
-def label_colors(indices: Array) -> Array:
+@cache
+def figure_palette() -> Array:
+    """The label palette of mosaics, whose first colours are safe for colour-blind readers."""
+    first = np.frombuffer(bytes.fromhex(_FIRST_IN_FIGURES), np.uint8).reshape(-1, 3)
+    return np.concatenate([first, label_palette()[len(first) :]])
+
+
+def label_colors(indices: Array, palette: Array) -> Array:
     """Negative indices look like the ignore index. Past 255 the colours come round again."""
     slots = np.where(indices < 0, 255, np.where(indices > 255, indices % 254 + 1, indices))
-    return np.asarray(label_palette()[slots])
+    return np.asarray(palette[slots])
 
 
-def label_color(index: int) -> tuple[int, int, int]:
-    red, green, blue = label_colors(np.array(index)).tolist()
+def figure_color(index: int) -> Color:
+    red, green, blue = label_colors(np.array(index), figure_palette()).tolist()
     return red, green, blue

@@ -1,59 +1,30 @@
-"""Which stored numbers are black and white, and what to undo first."""
+"""Black and white, taken from the numbers themselves."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from imgconv.core import notation
 from imgconv.core.page import Array, is_float
-from imgconv.recipe.presets import CAFFE, CLIP, IMAGENET
-from imgconv.view.options import Percentiles
 
-Numbers = tuple[float, ...]
+Span = tuple[float, float]
+"""The numbers that are drawn black and white."""
 
 _MOST_RANKED = 1 << 23
 
 
 @dataclass(frozen=True)
-class Levels:
-    span: tuple[float, float] | None = None
-    """Black and white once the rest is undone. None while that is not known."""
-    mean: Numbers | None = None
-    std: Numbers | None = None
-    bias: Any = None
-    """Numbers per channel, or a C x D x H x W array."""
-    quantize: tuple[float, int] | None = None
-    name: str = ""
-    """How to speak of a guess."""
-    color: str | None = None
-
-    def undone(self, planes: Array, work: Any) -> Array:
-        """A new C x D x H x W array with the quantisation, bias, std and mean taken back."""
-        values = planes.astype(work, order="C")
-        if self.quantize:
-            values -= self.quantize[1]
-            values *= self.quantize[0]
-        for numbers, step in ((self.bias, np.subtract), (self.std, np.multiply), (self.mean, np.add)):
-            if numbers is not None:
-                operand = np.asarray(numbers, work)
-                step(values, operand if operand.ndim == 4 else operand.reshape(-1, 1, 1, 1), out=values)
-        return values
-
-
-_STANDARDISED = (
-    Levels((0, 1), IMAGENET["mean"], IMAGENET["std"], name="standardised with ImageNet's mean and std"),
-    Levels((0, 1), CLIP["mean"], CLIP["std"], name="standardised with CLIP's mean and std"),
-    Levels((0, 255), CAFFE["mean"], name="BGR 0..255 less Caffe's mean", color="bgr"),
-)
+class Percentiles:
+    low: float
+    high: float
 
 
 def finite(values: Array) -> Array:
     return values[np.isfinite(values)] if is_float(values.dtype) else values.reshape(-1)
 
 
-def extremes(arrays: Iterable[Array]) -> tuple[float, float]:
+def extremes(arrays: Iterable[Array]) -> Span:
     """The least and greatest finite value, or zeros if there is none."""
     low, high = np.inf, -np.inf
     for values in arrays:
@@ -66,7 +37,7 @@ def extremes(arrays: Iterable[Array]) -> tuple[float, float]:
     return (low, high) if low <= high else (0.0, 0.0)
 
 
-def span_from_data(rule: str | Percentiles, arrays: Iterable[Array], total: int) -> tuple[float, float]:
+def span_from_data(rule: str | Percentiles, arrays: Iterable[Array], total: int) -> Span:
     """Percentiles are exact up to 8 million values, and taken from an even spread of them beyond that."""
     if isinstance(rule, Percentiles):
         step = max(1, -(-total // _MOST_RANKED)) | 1
@@ -82,58 +53,20 @@ def span_from_data(rule: str | Percentiles, arrays: Iterable[Array], total: int)
     return (low, high) if low < high else (low, low + max(1.0, abs(low)))
 
 
-def guess(dtype: np.dtype[Any], low: float, high: float, probe: Array) -> Levels:
-    """The likely convention of values in low..high. `probe` is some of them, as channels x values.
+def ticks(span: Span) -> tuple[str, str, str]:
+    """Labels for its low end, its middle and its high end, with as many digits as tell them apart."""
+    low, high = span
+    half = abs(high / 2 - low / 2) or 1.0  # halved first, so that the widest floats do not overflow
+    decimals = 2 - math.floor(math.log10(half) + math.log10(2))
+    digits = 3 + max(0, math.floor(math.log10(max(abs(low), abs(high), half) / half)))
 
-    Where no convention fits, the span is left as None.
-    """
+    def label(value: float) -> str:
+        if not -4 <= decimals <= 6:
+            return f"{value + 0:.{digits}g}"
+        return np.format_float_positional(round(value, max(decimals, 0)) + 0.0, trim="-")
 
-    def known(black: float, white: float) -> Levels:
-        return Levels((black, white), name=notation.spell((black, white), ".."))
-
-    if not is_float(dtype):
-        if low >= 0 and high <= 255:
-            return known(0, 1 if high == 1 or dtype.kind == "b" else 255)
-        if dtype == np.int8:
-            return known(-128, 127)
-        if dtype == np.uint16:
-            return known(0, next(top for top in (1023, 4095, 65535) if high <= top))
-        return Levels(name="other")
-    probe = probe.astype(np.float64)
-    probe = probe[:, np.isfinite(probe).all(axis=0)]
-    if low >= 0 and (0.1 < high <= 1 or high == 0):
-        return known(0, 1)
-    # An 8-bit image leaves its 256 steps in the values, which tells the conventions apart for certain.
-    blur = {"float16": 0.1, "bfloat16": 0.0}.get(dtype.name, 0.01)
-    candidates = [known(0, 255), known(-1, 1), *(_STANDARDISED if len(probe) == 3 else ())]
-    with np.errstate(all="ignore"):
-        eight_bit = [_as_eight_bit(levels, probe) for levels in candidates]
-    for levels, steps in zip(candidates, eight_bit, strict=True):
-        black, white = levels.span or (0, 0)
-        inside = _within(steps, 0.5) and (levels.mean or (black <= low and high <= white))
-        if inside and max(-low, high) > 0.1 and _are_whole(steps, blur):
-            return levels
-    if low >= 0 and 1.5 / 255 < high <= 1 and _are_whole(probe * 255, blur):
-        return known(0, 1)  # a dark 8-bit image, not a map of small numbers
-    if 0.1 < high <= 1.1 and low >= -0.1 * high:
-        return known(0, 1)
-    if low >= -1.1 and high <= 1.1 and max(-low, high) > 0.5:
-        return known(-1, 1)
-    if 32 <= high <= 281 and low >= -0.1 * high:
-        return known(0, 255)
-    if len(probe) == 3 and -2.2 < low < -1 and high < 2.7 and max(-low, high) > 1.6 and _within(eight_bit[2], 3):
-        return _STANDARDISED[0]
-    return Levels(name="standardised" if -12 < low < -1 and 1 < high < 12 else "other")
+    return label(low), label(low / 2 + high / 2), label(high)
 
 
-def _as_eight_bit(levels: Levels, probe: Array) -> Array:
-    low, high = levels.span or (0, 1)
-    return np.asarray((levels.undone(probe[:, None, None], np.float64) - low) * (255 / (high - low)))
-
-
-def _are_whole(steps: Array, slack: float) -> bool:
-    return bool(steps.size and np.abs(steps - np.rint(steps)).max() < slack)
-
-
-def _within(steps: Array, slack: float) -> bool:
-    return bool(steps.size and steps.min() > -slack and steps.max() < 255 + slack)
+def spell(span: Span) -> str:
+    return "..".join(ticks(span)[::2])

@@ -1,25 +1,22 @@
 """How to read a tensor as pictures: the flags that to-image, grid, inspect and diff share."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from imgconv.containers.axes import Clues
 from imgconv.containers.frames import Frames, find_frames
 from imgconv.containers.tensor import Tensor
-from imgconv.core import choices, notation
+from imgconv.core import notation
 from imgconv.core.errors import UsageError
 from imgconv.recipe import Recipe
 from imgconv.view import words
+from imgconv.view.colormaps import Color
+from imgconv.view.levels import Percentiles, Span
 
 _PERCENTILES = re.compile(r"p([0-9]+\.?[0-9]*):p?([0-9]+\.?[0-9]*)")
-_RANGES = "auto, LO:HI, minmax, max, or two percentiles such as p1:p99"
-
-
-@dataclass(frozen=True)
-class Percentiles:
-    low: float
-    high: float
+_RANGES = "auto, LO:HI (or one for each channel), minmax, max, or two percentiles such as p1:p99"
 
 
 @dataclass(frozen=True)
@@ -29,39 +26,40 @@ class ViewOptions:
     layout: str | None = None
     color: str | None = None
     shape: tuple[int, ...] | None = None
-    range: str | tuple[float, float] | Percentiles = "auto"
-    scope: str = "all"
+    range: str | tuple[Span, ...] | Percentiles = "auto"
+    scope: str | None = None
     mean: tuple[float, ...] | None = None
     std: tuple[float, ...] | None = None
     quantize: tuple[float, int] | None = None
     recipe: Recipe | None = None
     """What `--preset` or `--like` says to undo."""
     select: str | None = None
+    sample: int | None = None
+    seed: int | None = None
+    channels: str | None = None
+    project: str | None = None
+    composite: tuple[Color, ...] | None = None
     cmap: str | None = None
     argmax: bool = False
     depth: int = 8
 
     def __post_init__(self) -> None:
-        parsers: dict[str, Any] = {
-            "layout": lambda flag, value: notation.word(flag, value, words.LAYOUTS),
-            "color": lambda flag, value: notation.word(flag, value, choices.COLORS),
-            "shape": notation.shape,
-            "range": _range,
-            "scope": lambda flag, value: notation.word(flag, value, words.SCOPES),
-            "mean": notation.numbers,
-            "std": notation.numbers,
-            "quantize": lambda flag, value: notation.quantization(value),
-            "select": notation.selection,
-            "cmap": lambda flag, value: notation.word(flag, value, words.CMAPS),
-            "depth": lambda flag, value: int(notation.word(flag, value, ("8", "16", "32"))),
-        }
-        for name, parse in parsers.items():
+        for name, parse in _PARSERS.items():
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, parse(f"--{name}", getattr(self, name)))
         if self.std and 0 in self.std:
             raise UsageError("--std cannot be 0.")
         if self.depth != 8 and (self.argmax or self.cmap not in (None, "gray")):
             raise UsageError("colour maps and --argmax give 8-bit pictures, so leave out --depth.")
+        if self.composite and (self.cmap or self.argmax or self.depth != 8):
+            raise UsageError("--composite gives 8-bit colours of its own, so leave out --cmap, --argmax and --depth.")
+        if self.seed is not None and not self.sample:
+            raise UsageError("--seed picks the samples of --sample. Add --sample N.")
+
+    @property
+    def has_ramp(self) -> bool:
+        """Whether numbers become the colours of a continuous colour map."""
+        return self.cmap not in (None, "gray", "labels")
 
     def frames(self, tensor: Tensor) -> Frames:
         return find_frames(tensor, Clues(self.layout, self.shape, self.color, self.recipe, self.argmax))
@@ -78,4 +76,44 @@ def _range(flag: str, value: Any) -> object:
             if not float(found[1]) < float(found[2]) <= 100:
                 raise notation.refuse(flag, value, _RANGES)
             return Percentiles(float(found[1]), float(found[2]))
-    return notation.span(flag, value, _RANGES)
+        value = [pair.split(":") for pair in text.split(",")] if text.count(":") > 1 else text
+    is_nested = isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple)
+    return tuple(notation.span(flag, pair, _RANGES) for pair in (value if is_nested else [value]))
+
+
+def _colors(flag: str, value: Any) -> tuple[Color, ...]:
+    names = value.lower().split(",") if isinstance(value, str) else value
+    if not isinstance(names, list | tuple) or any(str(name).strip().isdigit() for name in names):
+        raise notation.refuse(flag, value, "a colour for each channel, such as magenta,green or '#00aaff,yellow'")
+    # CSS's green is half as bright as its red and blue.
+    return tuple(notation.color(flag, "lime" if str(name).strip() == "green" else name) for name in names)
+
+
+def _switch(flag: str, value: Any) -> bool:
+    """In a file's brackets it is text, as in `[argmax=true]`."""
+    return notation.word(flag, value, ("true", "false", "1", "0")) in ("true", "1")
+
+
+def _one_of(choices: tuple[str, ...]) -> Callable[[str, Any], str]:
+    return lambda flag, value: notation.word(flag, value, choices)
+
+
+_PARSERS: dict[str, Callable[[str, Any], object]] = {
+    "layout": _one_of(words.LAYOUTS),
+    "color": _one_of(words.COLORS),
+    "shape": notation.shape,
+    "range": _range,
+    "scope": _one_of(words.SCOPES),
+    "mean": notation.numbers,
+    "std": notation.numbers,
+    "quantize": lambda flag, value: notation.quantization(value),
+    "select": notation.selection,
+    "sample": notation.integer,
+    "seed": lambda flag, value: notation.integer(flag, value, least=0),
+    "channels": notation.selection,
+    "project": _one_of(words.PROJECTIONS),
+    "composite": _colors,
+    "argmax": _switch,
+    "cmap": _one_of(words.CMAPS),
+    "depth": lambda flag, value: int(notation.word(flag, value, words.DEPTHS)),
+}

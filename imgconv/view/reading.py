@@ -15,7 +15,7 @@ from imgconv.containers.tensors import open_arrays, open_tensor
 from imgconv.core.errors import UsageError
 from imgconv.recipe import Recipe
 from imgconv.sources.folders import split_glob
-from imgconv.sources.source import is_archive
+from imgconv.sources.kinds import is_archive
 from imgconv.view.options import ViewOptions
 
 _VIEW_FLAGS = tuple(entry.name for entry in fields(ViewOptions))
@@ -31,6 +31,8 @@ class Reading:
     key: str | None
     flags: dict[str, Any]
     """As they were given, for one file's own flags to be laid over."""
+    own_flags: frozenset[str] = frozenset()
+    """The fields of `view` that were given for this one file."""
 
     @classmethod
     def parse(cls, **flags: Any) -> "Reading":
@@ -52,7 +54,8 @@ class Reading:
         if address.flags:
             replaced = {"recipe": None} if address.flags.keys() & _RECIPE_FLAGS else {}
             own = Reading.parse(**(self.flags | replaced | address.flags))
-            own = replace(own, buffer=replace(own.buffer, guesses=self.buffer.guesses))
+            buffer = replace(own.buffer, guesses=self.buffer.guesses)
+            own = replace(own, buffer=buffer, own_flags=frozenset([*address.flags, *replaced]))
         return address.path, replace(own, key=address.key or self.key)
 
     def guessing(self) -> "Reading":
@@ -82,10 +85,6 @@ class Reading:
         if not is_path(path) or own.key or os.path.isdir(path):
             return own.tensors(path)
         return open_arrays(path, own.buffer)
-
-    def borrowing(self, other: Tensor) -> "Reading":
-        """A bare buffer takes what it was not told from another tensor."""
-        return replace(self, buffer=self.buffer.lent(other.shape, other.dtype.name))
 
     def is_images(self, source: Any) -> bool:
         """Whether a path leads to image files: one of them, a folder, an archive or a glob."""
@@ -119,8 +118,3 @@ def _recipe(recipe: Any, preset: str | None, like: Any) -> Recipe | None:
     if not isinstance(recipe, Recipe | None):
         raise UsageError("like must be a path, and recipe a Recipe.")
     return recipe
-
-
-def split_key(source: str | os.PathLike[str]) -> tuple[str | os.PathLike[str], str | None]:
-    address = Address.parse(source)
-    return address.path, address.key

@@ -1,13 +1,16 @@
 """Text in pictures. Pillow's own font has no accents, so this uses FiraGO."""
 
 import io
+import math
 import unicodedata
 from functools import lru_cache
 
 import pymupdf_fonts  # type: ignore[import-untyped]
-from PIL import ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 from imgconv.core.errors import ImgconvError
+from imgconv.view.colormaps import Color
+from imgconv.view.style import Style
 
 Font = ImageFont.FreeTypeFont
 
@@ -54,3 +57,23 @@ def shortened(text: str, face: Font, width: int) -> str:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if face.getlength(cut(middle)) <= width else (low, middle - 1)
     return cut(low)
+
+
+def ink_on(background: Color) -> Color:
+    red, green, blue = background
+    return (32, 33, 38) if 0.3 * red + 0.59 * green + 0.11 * blue > 127 else (238, 238, 242)
+
+
+class Pen:
+    def __init__(self, style: Style, size: int, bold: bool = False) -> None:
+        self.size, self.line, self.background = size, round(size * 1.6), style.background
+        self.face, self.ink = font(size, bold, style.font), ink_on(style.background)
+
+    def width(self, words: str) -> int:
+        return math.ceil(self.face.getlength(drawable(words[:_LONGEST])))
+
+    def write(
+        self, canvas: Image.Image, words: str, x: int, y: int, room: int, anchor: str = "mm", ink: Color | None = None
+    ) -> None:
+        if words:
+            ImageDraw.Draw(canvas).text((x, y), shortened(words, self.face, room), ink or self.ink, self.face, anchor)

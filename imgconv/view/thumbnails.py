@@ -1,105 +1,178 @@
-"""Image files, reduced as they are read, for the tiles of a mosaic."""
+"""Images as the rows of a mosaic. Files are reduced as they are read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple
+
+import numpy as np
 
 from imgconv.codecs.base import Wanted
-from imgconv.codecs.pages import read_page
+from imgconv.codecs.pages import page_groups, read_planes
+from imgconv.containers.manifest import Manifest
 from imgconv.containers.tensor import Tensor
-from imgconv.core import notation
 from imgconv.core.errors import ImageError, ImgconvError, counted, listed
 from imgconv.core.page import Page
 from imgconv.core.threads import ordered_map, worker_count
 from imgconv.recipe import Recipe
-from imgconv.sources.archives import ArchiveReader
-from imgconv.sources.listing import find_sources
-from imgconv.sources.source import Source, open_source
+from imgconv.sources.fetcher import Fetcher
+from imgconv.sources.find import find_sources
+from imgconv.sources.source import Source
 from imgconv.transform.sample import Transform
-from imgconv.view.mosaic import Style
 from imgconv.view.options import ViewOptions
-from imgconv.view.viewer import Viewer
+from imgconv.view.reading import Reading
+from imgconv.view.series import Entry, Series
+from imgconv.view.style import Style
+from imgconv.view.subject import Subject, describe
 
 _LARGEST = 256
 _MOST_WORKERS = 4
 
 
-class Thumbnail(NamedTuple):
-    caption: str
-    viewer: Viewer
+class ImageSeries(Series):
+    """Image files, folders, archives and globs."""
 
+    noun = "images"
 
-class Thumbnails:
-    """Iterating gives up to `room` of them. After that `total`, `notes` and `files` are complete."""
+    def __init__(self, paths: list[str], reading: Reading, style: Style, jobs: int | None) -> None:
+        self.path = paths[0] if len(paths) == 1 else None
+        self.view, self.own_flags = reading.view, reading.own_flags
+        self._listing = find_sources(paths)
+        self._sources = list(self._listing)
+        if not self._sources:
+            raise self._listing.nothing_found(paths)
+        self.notes = self._listing.notes()
+        self._style, self._jobs = style, min(worker_count(jobs), _MOST_WORKERS)
 
-    def __init__(self, paths: list[str], view: ViewOptions, style: Style, room: int, jobs: int | None) -> None:
-        self.listing = find_sources(paths)
-        self.sources = list(self.listing)
-        if not self.sources:
-            raise self.listing.nothing_found(paths)
-        self.view, self.style, self.room, self.jobs = view, style, room, jobs
-        self.chosen = notation.select("--select", view.select, len(self.sources), "images")
-        self.total = len(self.chosen)
-        self.notes = self.listing.ignored_note()
-        exact = style.fit == "crop" or (style.zoom and not style.tile)
-        self.shorter = None if exact else max(style.tile or (_LARGEST if self.total > 4 else 2 * _LARGEST,))
+    @property
+    def count(self) -> int:
+        return len(self._sources)
 
-    def __iter__(self) -> Iterator[Thumbnail]:
-        failed, paged = [], 0
-        with closing(ArchiveReader()) as reader:
-            entries = ((index, reader.fetch(self.sources[index])) for index in self.chosen[: self.room])
-            for index, result in ordered_map(self._read, entries, min(worker_count(self.jobs), _MOST_WORKERS)):
-                name, path = self.sources[index].name, self.sources[index].path
-                if isinstance(result, str):
-                    failed.append((path, result))
-                    continue
-                folder = name.partition("/")[0] if "/" in name else ""
-                caption = {"none": "", "index": str(index), "label": folder}.get(self.style.captions, name)
-                paged += result[1] > 1
-                yield Thumbnail(caption, image_viewer(result[0], path, self.view))
-        self.total -= len(failed)
+    @property
+    def names(self) -> Sequence[str]:
+        return [source.name for source in self._sources]
+
+    def files(self) -> Iterator[str]:
+        return self._listing.files()
+
+    def specimen(self) -> Tensor:
+        """The first readable one, with a palette's indices and unmixed values, so that a mask can be told."""
+        problem = ""
+        for row in range(self.count):
+            ((read, _),) = self._read([row], _LARGEST, indices=True)
+            if isinstance(read, Tensor):
+                return read
+            problem = problem or read
+        raise ImgconvError(problem)
+
+    def entries(self, rows: Sequence[int], room: int | None = None) -> list[Entry]:
+        style, indices = self._style, self.view.cmap == "labels" or self.view.color == "index"
+        is_exact = style.fit == "crop" or (style.zoom and not style.tile)
+        shorter = None if is_exact else max(style.tile or (_LARGEST if len(rows) > 4 else 2 * _LARGEST,))
+        entries, failed, paged = [], [], 0
+        for row, (read, has_more_pages) in zip(rows, self._read(rows[:room], shorter, indices), strict=False):
+            if isinstance(read, str):
+                failed.append(read)
+                continue
+            name = self._sources[row].name
+            folder = name.partition("/")[0] if "/" in name else None
+            entries.append(Entry(_subject(read, self.view), 0, row, name, folder))
+            paged += has_more_pages
+        self.total = len(rows) - len(failed) + sum(entry.subject.per_sample - 1 for entry in entries)
         if not self.total:
-            raise ImgconvError(": ".join(failed[0]))
+            raise ImgconvError(failed[0])
         if failed:
-            names = listed([f"{path} ({why.rstrip('.')})" for path, why in failed], 20)
+            names = listed(["{} ({})".format(*problem.rstrip(".").split(": ", 1)) for problem in failed], 20)
             self.notes.append(f"left out {counted(len(failed), 'unreadable file')}: {names}")
         if paged:
-            self.notes.append(f"drew only the first page of {counted(paged, 'file')}; to-npy --pages all reads more")
-
-    def _read(self, entry: tuple[int, Source]) -> tuple[int, tuple[Page, int] | str]:
-        index, source = entry
-        shorter, indices = self.shorter, self.view.cmap == "labels" or self.view.color == "index"
-        try:
-            with closing(open_source(source)) as file:
-                wanted = Wanted(indices=indices, draft=(2 * shorter, 2 * shorter) if shorter else None)
-                page = read_page(file, 0, wanted, {})
-            colors = page.pixels.shape[2] - page.alpha
-            recipe = Recipe(
-                color="rgba" if page.alpha and colors == 1 and page.white else "native",
-                shorter=shorter if shorter and min(page.size) > shorter else None,
-                filter="nearest" if indices else "box",
-                dtype="native",
-                layout="hwc",
+            self.notes.append(
+                f"drew only the first page of {counted(paged, 'file')}; "
+                "--project max folds a stack, and to-npy --pages all reads each page"
             )
-            return index, (page.holding(Transform(recipe).sample([page], {})[0], page.alpha), file.pages)
-        except ImageError as error:
-            return index, str(error)
+        return entries
+
+    def _read(self, rows: Sequence[int], shorter: int | None, indices: bool) -> Iterator[tuple[Tensor | str, bool]]:
+        """For each row its tensor, or what is wrong with it, and whether pages were left out."""
+
+        def read(source: Source) -> tuple[Tensor | str, bool]:
+            try:
+                return _thumbnail(source, shorter, indices, stacks=self.view.project is not None)
+            except ImageError as error:
+                return f"{source.path}: {error}", False
+
+        sources = [self._sources[row] for row in rows]
+        with Fetcher(sources) as fetcher:
+            yield from ordered_map(read, fetcher.attach(sources), self._jobs)
 
 
-def image_viewer(page: Page, origin: str, view: ViewOptions) -> Viewer:
+class PageSeries(Series):
+    """Images that a caller holds in memory."""
+
+    noun = "images"
+    names = None
+
+    def __init__(self, pages: list[Page], reading: Reading) -> None:
+        self.view, self.notes = reading.view, []
+        self._tensors = [_described([page], "the image", "the image") for page in pages]
+
+    @property
+    def count(self) -> int:
+        return len(self._tensors)
+
+    def files(self) -> Iterator[str]:
+        return iter(())
+
+    def specimen(self) -> Tensor:
+        return self._tensors[0]
+
+    def entries(self, rows: Sequence[int], room: int | None = None) -> list[Entry]:
+        entries = [Entry(_subject(self._tensors[row], self.view), 0, row) for row in rows]
+        self.total = sum(entry.subject.per_sample for entry in entries)
+        return entries[:room]
+
+
+def _thumbnail(source: Source, shorter: int | None, indices: bool, stacks: bool) -> tuple[Tensor, bool]:
+    with closing(source.open()) as file:
+        paging = Recipe(pages="first" if not stacks else "axes" if file.named_axes else "depth", color="native")
+        draft = (2 * shorter, 2 * shorter) if shorter else None
+        wanted = Wanted(indices=indices, draft=draft, every_channel=not indices)
+        pages = read_planes(file, next(page_groups(file, paging, {})).planes, wanted, {})
+        planes = [_reduced(page, shorter, indices) for page in pages]
+        if len({plane.pixels.shape for plane in planes}) > 1:
+            raise ImageError("its pages differ in size, so they cannot be projected.")
+        return _described(planes, source.path, source.name), file.pages > 1 and not stacks
+
+
+def _reduced(page: Page, shorter: int | None, indices: bool) -> Page:
+    is_grey_with_alpha = page.alpha and page.pixels.shape[2] == 2 and page.white
+    recipe = Recipe(
+        color="rgba" if is_grey_with_alpha else "native",
+        shorter=shorter if shorter and min(page.size) > shorter else None,
+        filter="nearest" if indices and page.pixels.shape[2] == 1 else "box",
+        dtype="native",
+        layout="hwc",
+    )
+    return page.holding(Transform(recipe).sample([page], {})[0], page.alpha)
+
+
+def _described(planes: list[Page], origin: str, name: str) -> Tensor:
     """An image has no axes or colour order to guess, and no range either if its type has a white."""
-    channels = page.pixels.shape[2]
-    has_white = page.white is not None and page.stored.kind == "u"
-    if (
-        has_white
-        and view.range == "auto"
-        and view.cmap in (None, "gray")
-        and not (view.argmax or view.color == "index")
-    ):
-        view = replace(view, range=(0, page.white or 1))
-    color = view.color if channels in (3, 4) or view.color in ("gray", "index") else None
-    view = replace(view, layout="hwc", shape=None, select=None, color=color or ("native" if channels > 1 else None))
-    if channels in (3, 4) and view.cmap == "labels":  # a photo among masks stays a photo
-        view = replace(view, cmap=None, range=(0, page.white or 1))
-    return Viewer(Tensor.of(page.pixels, origin), view)
+    first, pixels = planes[0], np.stack([plane.pixels for plane in planes])
+    depth, height, width, channels = pixels.shape
+    manifest = Manifest(
+        Recipe(color="native", dtype="native"),
+        layout="ndhwc",
+        image_shape=[channels, depth, height, width],
+        names=[name],
+        whites=[first.white if first.stored.kind == "u" else None],
+        alpha=first.alpha,
+    )
+    return replace(Tensor.of(pixels[None], origin), manifest=manifest)
+
+
+def _subject(tensor: Tensor, view: ViewOptions) -> Subject:
+    is_color = tensor.shape[-1] in (3, 4)
+    color = view.color if is_color or view.color in ("gray", "index") else None
+    view = replace(view, layout=None, shape=None, color=color)
+    if is_color and view.cmap == "labels":  # a photo among masks stays a photo
+        view = replace(view, cmap=None)
+    return describe(tensor, view)

@@ -3,6 +3,8 @@
 from imgconv.core import choices
 
 LAYOUTS = (*choices.LAYOUT_WORDS, "hwio")
+COLORS = choices.COLORS
+DEPTHS = ("8", "16", "32")
 CMAPS = ("gray", "viridis", "magma", "coolwarm", "labels")
 SCOPES = ("all", "each")
 PROJECTIONS = ("max", "mean")

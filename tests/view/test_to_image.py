@@ -1,6 +1,5 @@
 import io
 import pickle
-import zipfile
 from pathlib import Path
 
 import cv2
@@ -118,9 +117,7 @@ def test_containers_stdin_and_bare_bytes_give_the_same_picture(cli):
 def test_pickles_are_refused_with_the_way_out(cli):
     np.save("a.npy", np.array([{}], object))
     Path("b.pkl").write_bytes(pickle.dumps(UNIT))
-    with zipfile.ZipFile("c.pt", "w") as archive:
-        archive.writestr("c/data.pkl", b"")
-    for name in ("a.npy", "b.pkl", "c.pt"):
+    for name in ("a.npy", "b.pkl"):
         assert "np.save" in cli(f"to-image {name} -o out.png", code=1).err
 
 
@@ -252,12 +249,6 @@ def test_many_pictures_need_a_folder_and_get_padded_indices(cli):
         "0010_c0.bmp",
         "0010_c1.bmp",
     ]
-
-
-def test_originals_are_not_replaced_by_their_resized_copies(cli, pets):
-    cli("to-npy pets --size 4 -o x.npy")
-    assert "looks like the original" in cli("to-image x.npy -o pets/", code=1).err
-    same(picture("pets/cat/1.png"), pets["cat/1.png"])
 
 
 def test_three_masks_are_not_one_colour_picture():

@@ -1,0 +1,112 @@
+"""What to-image draws from one input: its pictures and their names, in memory or as files."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from imgconv.codecs.encoders import Encoder
+from imgconv.containers.names import output_names
+from imgconv.containers.staging import Staging
+from imgconv.core.errors import ImgconvError, os_errors
+from imgconv.core.page import Array
+from imgconv.core.remote import locate
+from imgconv.core.text import PathLike
+from imgconv.core.threads import ordered_map, worker_count
+from imgconv.view import render
+from imgconv.view.colormaps import label_palette
+from imgconv.view.interpret import interpret
+from imgconv.view.reading import Reading
+from imgconv.view.render import Picture, Tally
+from imgconv.view.saving import save
+from imgconv.view.series import Entry, TensorSeries, merged_notes, subjects_of
+
+Progress = Callable[[int, int | None], None]
+
+_IN_FLIGHT = 1 << 25
+
+
+class _Staged(NamedTuple):
+    path: Path
+    name: str
+    tag: str
+
+
+class Album:
+    def __init__(self, source: Any, reading: Reading, jobs: int | None = None) -> None:
+        self._jobs = jobs
+        self.series = TensorSeries(source, reading.guessing())
+        self.tally = Tally()
+        self._inputs = list(self.series.files())
+        self._entries = self.series.entries(self.series.chosen())
+        self.subjects, self.count = subjects_of(self._entries), self.series.total
+        interpret(self.subjects)
+
+    def pictures(self) -> Iterator[Picture]:
+        for entry in self._entries:
+            yield from render.pictures(entry.subject, entry.sample, self.tally)
+
+    def write_file(self, output: PathLike, encoder: Encoder, fsync: bool) -> None:
+        if self.count > 1:
+            raise ImgconvError(
+                f"{self.series.path or 'the array'} holds {self.count:,} pictures as {self.subjects[0].frames.layout}, "
+                f"but {locate(output)} is one file. Pick a sample with --select, write them all with -o DIR/, or draw "
+                "them together with `imgconv grid`."
+            )
+        save(_encoded(next(self.pictures()), encoder), output, self._inputs, fsync)
+
+    def write_folder(self, output: PathLike, encoder: Encoder, fsync: bool, progress: Progress | None) -> list[str]:
+        """Gives the files."""
+        folder = locate(output)
+        with Staging(self._inputs, fsync) as staging:
+            staged = []
+            with os_errors("write in", folder):
+                for file in self._staged(lambda: staging.temporary(folder), encoder):
+                    staged.append(file)
+                    if progress:
+                        progress(1, self.count)
+            names = output_names([file.name for file in staged], [file.tag for file in staged], f".{encoder.format}")
+            targets = [folder / name for name in names]
+            for file, target in zip(staged, targets, strict=True):
+                staging.place(file.path, target)
+            staging.commit()
+        return [target.as_posix() if isinstance(target, Path) else str(target) for target in targets]
+
+    def notes(self, format: str) -> list[str]:
+        subjects, labels = self.subjects, self.tally.labels
+        notes = [*merged_notes(subjects), *self.tally.notes()]
+        if format == "jpg" and any(subject.is_color and len(subject.channels) == 4 for subject in subjects):
+            notes.append("dropped the alpha channel, which JPEG cannot hold")
+        if any(subject.loses_depth for subject in subjects):
+            notes.append("reduced 16-bit data to 8 bits; --depth 16 keeps it")
+        if labels and max(labels) > 255 and subjects[0].depth == 8 and not subjects[0].options.argmax:
+            notes.append(f"the classes go up to {max(labels)}, so some share a colour; --depth 16 keeps their numbers")
+        return notes
+
+    def _staged(self, new_path: Callable[[], Path], encoder: Encoder) -> Iterator[_Staged]:
+        def encoded(entry: Entry) -> tuple[Entry, list[tuple[str, bytes]], Tally]:
+            tally = Tally()
+            pictures = render.pictures(entry.subject, entry.sample, tally)
+            return entry, [(picture.tag, _encoded(picture, encoder)) for picture in pictures], tally
+
+        workers = max(1, min(worker_count(self._jobs), _IN_FLIGHT // self.subjects[0].frames.sample_size))
+        with closing(ordered_map(encoded, self._entries, workers)) as results:
+            for entry, files, tally in results:
+                self.tally.add(tally)
+                for tag, data in files:
+                    (path := new_path()).write_bytes(data)
+                    yield _Staged(path, self._name(entry), entry.subject.page_tag(entry.sample) + tag)
+
+    def _name(self, entry: Entry) -> str:
+        frames = entry.subject.frames
+        index = str(entry.sample).zfill(max(len(str(frames.count - 1)), 4))
+        is_one_of_many = len(self.series.tensors) > 1 or self.series.is_folder
+        return entry.name or (frames.tensor.name + f"_{index}" * (frames.count > 1) if is_one_of_many else index)
+
+
+def _palette(picture: Picture) -> Array | None:
+    return label_palette() if picture.indexed else None
+
+
+def _encoded(picture: Picture, encoder: Encoder) -> bytes:
+    return encoder.encode(picture.pixels, _palette(picture))
