@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from imgconv import write_grid
 from imgconv.cli.main import COMMANDS, cli
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -126,6 +127,13 @@ def to_tensor(images):
 
 def picture(path):
     return np.asarray(Image.open(path))
+
+
+def sheet_of(inputs, **options):
+    """What a mosaic is made of: its tiles with their captions, its bars and its legend."""
+    sheets = []
+    write_grid(inputs, None, show=lambda sheet, style: sheets.append(sheet), **options)
+    return sheets[0]
 
 
 def script(path):
