@@ -13,6 +13,7 @@ from imgconv.core.remote import shown
 from imgconv.core.text import PathLike
 from imgconv.view import mosaic, words
 from imgconv.view.figure import compose
+from imgconv.view.originals import Originals
 from imgconv.view.saving import format_of, save
 from imgconv.view.style import Sheet, Style
 
@@ -44,6 +45,7 @@ def write_grid(
     output: PathLike | None,
     *,
     max_tiles: int | None = words.MAX_TILES,
+    overwrite: bool = False,
     jobs: int | None = None,
     fsync: bool = False,
     show: Callable[[Sheet, Style], None] | None = None,
@@ -61,7 +63,8 @@ def write_grid(
     name = width = height = None
     if output is not None and encoder:
         image = mosaic.draw(figure.sheet, figure.style, figure.notes)
-        save(encoder.encode(np.asarray(image)), output, figure.inputs, fsync)
+        originals = Originals(figure.manifests, encoder.format, overwrite)
+        save(encoder.encode(np.asarray(image)), output, figure.inputs, fsync, originals)
         name, (width, height) = shown(os.fspath(output)), image.size
     if show:
         show(figure.sheet, figure.style)

@@ -42,6 +42,7 @@ def write_images(
     format: str | None = None,
     compression: int | None = None,
     quality: int | None = None,
+    overwrite: bool = False,
     jobs: int | None = None,
     fsync: bool = False,
     progress: Progress | None = None,
@@ -60,9 +61,9 @@ def write_images(
     encoder = Encoder.parse(format, flags.view.depth, compression, quality)
     album, name = Album(array, flags, jobs), shown(os.fspath(output))
     if many:
-        files = album.write_folder(output, encoder, fsync, progress)
+        files = album.write_folder(output, encoder, fsync, overwrite, progress)
     else:
-        album.write_file(output, encoder, fsync)
+        album.write_file(output, encoder, fsync, overwrite)
         files = [] if output == "-" else [name]
     first, tally = album.subjects[0], album.tally
     span = first.spans[0] if first.spans and len(first.spans) == 1 and not first.is_labels else None

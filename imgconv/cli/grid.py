@@ -17,6 +17,7 @@ from imgconv.view import words
     options.output("An image file, or - for PNG on stdout. Default: draw in the terminal."),
     value("--title", "TEXT", "A line above the mosaic."),
     value("--cols", "N", "Tiles in a row. Default: ceil(sqrt(N))."),
+    view_options.overwrite,
     options.fsync,
 )
 @section(

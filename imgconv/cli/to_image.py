@@ -21,6 +21,7 @@ from imgconv.core.errors import counted
         type=click.IntRange(0, 9),
     ),
     value("--quality", "1..100", "Of JPEG (default: 95) and WebP (default: lossless).", type=click.IntRange(1, 100)),
+    view_options.overwrite,
     options.fsync,
 )
 @view_options.drawing

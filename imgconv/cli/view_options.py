@@ -38,3 +38,4 @@ _meaning = section(
 reading = group(_samples, _colors, _meaning, bare_buffer)
 drawing = group(_samples, _parts, _colors, _composite, _meaning, bare_buffer)
 """The reading flags, and those that only to-image and grid have."""
+overwrite = switch("--overwrite", "Replace a file that might be an original image. A known original never is.")

@@ -16,6 +16,7 @@ from imgconv.core.threads import ordered_map, worker_count
 from imgconv.view import render
 from imgconv.view.colormaps import label_palette
 from imgconv.view.interpret import interpret
+from imgconv.view.originals import Originals
 from imgconv.view.reading import Reading
 from imgconv.view.render import Picture, Tally
 from imgconv.view.saving import save
@@ -37,7 +38,7 @@ class Album:
         self._jobs = jobs
         self.series = TensorSeries(source, reading.guessing())
         self.tally = Tally()
-        self._inputs = list(self.series.files())
+        self._manifests, self._inputs = self.series.manifests(), list(self.series.files())
         self._entries = self.series.entries(self.series.chosen())
         self.subjects, self.count = subjects_of(self._entries), self.series.total
         interpret(self.subjects)
@@ -46,18 +47,27 @@ class Album:
         for entry in self._entries:
             yield from render.pictures(entry.subject, entry.sample, self.tally)
 
-    def write_file(self, output: PathLike, encoder: Encoder, fsync: bool) -> None:
+    def write_file(self, output: PathLike, encoder: Encoder, fsync: bool, overwrite: bool) -> None:
         if self.count > 1:
             raise ImgconvError(
                 f"{self.series.path or 'the array'} holds {self.count:,} pictures as {self.subjects[0].frames.layout}, "
                 f"but {locate(output)} is one file. Pick a sample with --select, write them all with -o DIR/, or draw "
                 "them together with `imgconv grid`."
             )
-        save(_encoded(next(self.pictures()), encoder), output, self._inputs, fsync)
+        save(
+            _encoded(next(self.pictures()), encoder),
+            output,
+            self._inputs,
+            fsync,
+            Originals(self._manifests, encoder.format, overwrite),
+        )
 
-    def write_folder(self, output: PathLike, encoder: Encoder, fsync: bool, progress: Progress | None) -> list[str]:
+    def write_folder(
+        self, output: PathLike, encoder: Encoder, fsync: bool, overwrite: bool, progress: Progress | None
+    ) -> list[str]:
         """Gives the files."""
-        folder = locate(output)
+        folder, originals = locate(output), Originals(self._manifests, encoder.format, overwrite)
+        is_undescribed = self.series.is_folder and not self._manifests
         with Staging(self._inputs, fsync) as staging:
             staged = []
             with os_errors("write in", folder):
@@ -68,6 +78,8 @@ class Album:
             names = output_names([file.name for file in staged], [file.tag for file in staged], f".{encoder.format}")
             targets = [folder / name for name in names]
             for file, target in zip(staged, targets, strict=True):
+                if isinstance(target, Path):
+                    originals.spare(target, file.path, is_named=False, is_undescribed=is_undescribed)
                 staging.place(file.path, target)
             staging.commit()
         return [target.as_posix() if isinstance(target, Path) else str(target) for target in targets]

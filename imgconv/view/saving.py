@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 
 from imgconv.containers.staging import Staging
 from imgconv.core import choices, notation, stdio
 from imgconv.core.errors import UsageError, listed, os_errors
 from imgconv.core.remote import locate, shown
 from imgconv.core.text import PathLike
+from imgconv.view.originals import Originals
 
 
 def format_of(output: PathLike, format: str | None = None) -> str:
@@ -25,7 +27,9 @@ def format_of(output: PathLike, format: str | None = None) -> str:
     return named
 
 
-def save(data: bytes, output: PathLike, inputs: Iterable[PathLike], fsync: bool = False) -> None:
+def save(
+    data: bytes, output: PathLike, inputs: Iterable[PathLike], fsync: bool = False, originals: Originals | None = None
+) -> None:
     if output == "-":
         with os_errors("write", "stdout"):
             stream = stdio.output()
@@ -36,4 +40,6 @@ def save(data: bytes, output: PathLike, inputs: Iterable[PathLike], fsync: bool 
     with Staging(inputs, fsync) as staging:
         with staging.create(target) as file:
             file.write(data)
+        if originals and isinstance(target, Path):
+            originals.spare(target, Path(file.name), is_named=True)
         staging.commit()
