@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from imgconv.cli import console, options, view_options
-from imgconv.cli.options import path, section, value, word
+from imgconv.cli.options import path, section, switch, value, word
 from imgconv.core.errors import counted
 from imgconv.view import words
 
@@ -22,12 +22,16 @@ from imgconv.view import words
 )
 @section(
     "On the tiles",
+    path("--overlay", "MAP", "Lay masks, class scores or a heat map over the pictures."),
+    value("--opacity", "0..1", "Of the overlay. Default: 0.5."),
+    path("--predictions", "LOGITS", "Caption each tile with its top class, and mark the wrong ones."),
     path("--classes", "FILE", "Class names, one to a line, for the legend and the predictions."),
     path(
         "--captions",
         "KIND|FILE",
         f"{', '.join(words.CAPTIONS)}, or a file with a line for each sample. auto is the label, else the name.",
     ),
+    switch("--no-boxes", "Leave out the boxes that are stored with the samples."),
 )
 @view_options.drawing
 @section(
@@ -53,6 +57,7 @@ def command(inputs: tuple[str, ...], output: str | None, as_json: bool, quiet: b
       imgconv grid batch.npy --title "Epoch 3" -o batch.png
       imgconv grid features.npy --cmap viridis -o features.png
       imgconv grid input.npy truth.npy logits.npy --argmax -o review.png
+      imgconv grid photos.npy --overlay cam.npy --predictions logits.npy -o cam.png
     """
     from imgconv.api.write_grid import write_grid
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from imgconv.codecs.suffixes import without_suffix
-from imgconv.core.errors import ImgconvError, listed
+from imgconv.core.errors import ImgconvError, counted, listed
 from imgconv.core.page import Page
 from imgconv.view.reading import Reading
 from imgconv.view.series import Entry, Series, TensorSeries
@@ -141,3 +141,23 @@ def _side_by_side(series: list[Series], rows: list[Sequence[int]], style: Style,
         headings = [one.heading or "" for one, per in zip(series, each, strict=True) for _ in range(per)]
         arrangement.headings = headings * min(groups, len(arrangement.cells) // len(series))
     return arrangement
+
+
+def rows_over(overlay: Series, arrangement: Arrangement) -> dict[int, int]:
+    """For each place that is drawn, the overlay's row: the one of its name, else the one in its position."""
+    places = list(dict.fromkeys(cell.place for cell in arrangement.cells if cell.place is not None))
+    stems, own = [stem for series in arrangement.leading for stem in _stems(series)], _stems(overlay)
+    by_stem = {stem: row for row, stem in enumerate(own)}
+    is_named = len(stems) == arrangement.count and len(by_stem) == len(own) > 1
+    if is_named and by_stem.keys() & stems:
+        if missing := [stems[place] for place in places if stems[place] not in by_stem]:
+            raise ImgconvError(f"{overlay.path} has no map for {listed(missing)}. Leave those out with --select.")
+        return {place: by_stem[stems[place]] for place in places}
+    if overlay.count == arrangement.count:
+        return {place: place for place in places}
+    if overlay.count == len(arrangement.chosen):
+        return {place: arrangement.chosen.index(place) for place in places}
+    raise ImgconvError(
+        f"{overlay.path or 'the overlay'} holds {counted(overlay.count, 'map')} for "
+        f"{counted(arrangement.count, 'picture')}. If its axes are misread, name them, as in 'MAP[layout=nhw]'."
+    )
