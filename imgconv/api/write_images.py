@@ -42,6 +42,7 @@ def write_images(
     format: str | None = None,
     compression: int | None = None,
     quality: int | None = None,
+    stitch: PathLike | None = None,
     overwrite: bool = False,
     jobs: int | None = None,
     fsync: bool = False,
@@ -53,13 +54,13 @@ def write_images(
     `output` is an image file, a folder that ends in `/`, or `-` for stdout. `format` is that of a folder's files,
     `compression` zlib's level for PNG and TIFF, and `quality` that of JPEG and WebP. `overwrite` replaces files
     that might be originals. `jobs` is the number of threads, and `fsync` flushes the files to the disk.
-    `progress` is called with the number of new pictures and the total. The other keywords are those
+    `progress` is called with the number of new pictures and the total. `stitch` and the other keywords are those
     of `to_images`.
     """
     flags, many = Reading.parse(**reading), output != "-" and is_folder(output)
     format = (format or "png") if many else format_of(output, format)
     encoder = Encoder.parse(format, flags.view.depth, compression, quality)
-    album, name = Album(array, flags, jobs), shown(os.fspath(output))
+    album, name = Album(array, flags, stitch, jobs), shown(os.fspath(output))
     if many:
         files = album.write_folder(output, encoder, fsync, overwrite, progress)
     else:

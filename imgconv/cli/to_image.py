@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from imgconv.cli import console, options, view_options
-from imgconv.cli.options import section, value, word
+from imgconv.cli.options import path, section, value, word
 from imgconv.core import choices
 from imgconv.core.errors import counted
 
@@ -14,6 +14,7 @@ from imgconv.core.errors import counted
     "Output",
     options.output("An image file for one picture, a folder/ for many, or - for stdout.", required=True),
     word("--format", choices.IMAGE_FORMATS, "Of a folder's files, or of stdout. Default: png."),
+    path("--stitch", "PATCHES", "Join the samples into one picture per source, as this output cut them."),
     value(
         "--compression",
         "0..9",
@@ -35,6 +36,7 @@ def command(tensor: str, output: str, as_json: bool, quiet: bool, **flags: Any) 
     \b
       imgconv to-image photos.npy -o pictures/
       imgconv to-image logits.npy --select 0 --argmax -o labels.png
+      imgconv to-image logits.npy --stitch patches.npy --argmax -o masks/
       imgconv to-image input.bin --shape 3,224,224 --dtype float32 --color bgr -o input.png
     """
     from imgconv.api.write_images import write_images

@@ -1,9 +1,13 @@
 """What to-image draws from one input: its pictures and their names, in memory or as files."""
 
+import io
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
 
 from imgconv.codecs.encoders import Encoder
 from imgconv.containers.names import output_names
@@ -14,6 +18,7 @@ from imgconv.core.remote import locate
 from imgconv.core.text import PathLike
 from imgconv.core.threads import ordered_map, worker_count
 from imgconv.view import render
+from imgconv.view.bands import write_bands
 from imgconv.view.colormaps import label_palette
 from imgconv.view.interpret import interpret
 from imgconv.view.originals import Originals
@@ -21,6 +26,7 @@ from imgconv.view.reading import Reading
 from imgconv.view.render import Picture, Tally
 from imgconv.view.saving import save
 from imgconv.view.series import Entry, TensorSeries, merged_notes, subjects_of
+from imgconv.view.stitch import Stitched, stitch
 
 Progress = Callable[[int, int | None], None]
 
@@ -34,18 +40,29 @@ class _Staged(NamedTuple):
 
 
 class Album:
-    def __init__(self, source: Any, reading: Reading, jobs: int | None = None) -> None:
+    def __init__(self, source: Any, reading: Reading, patches: PathLike | None = None, jobs: int | None = None) -> None:
+        """With `patches`, the samples are stitched into one picture per source."""
         self._jobs = jobs
         self.series = TensorSeries(source, reading.guessing())
         self.tally = Tally()
+        self._entries: list[Entry] = []
+        self._stitched: list[Stitched] = []
         self._manifests, self._inputs = self.series.manifests(), list(self.series.files())
-        self._entries = self.series.entries(self.series.chosen())
-        self.subjects, self.count = subjects_of(self._entries), self.series.total
-        interpret(self.subjects)
+        if patches is None:
+            self._entries = self.series.entries(self.series.chosen())
+            self.subjects, self.count = subjects_of(self._entries), self.series.total
+            interpret(self.subjects)
+        else:
+            self._stitched, self.subjects, manifest = stitch(self.series, patches)
+            self.count = len(self._stitched)
+            self._manifests.append(manifest)
 
     def pictures(self) -> Iterator[Picture]:
         for entry in self._entries:
             yield from render.pictures(entry.subject, entry.sample, self.tally)
+        for stitched in self._stitched:
+            bands = list(stitched.bands(self.tally, self._jobs))
+            yield bands[0]._replace(pixels=np.concatenate([band.pixels for band in bands]))
 
     def write_file(self, output: PathLike, encoder: Encoder, fsync: bool, overwrite: bool) -> None:
         if self.count > 1:
@@ -54,13 +71,12 @@ class Album:
                 f"but {locate(output)} is one file. Pick a sample with --select, write them all with -o DIR/, or draw "
                 "them together with `imgconv grid`."
             )
-        save(
-            _encoded(next(self.pictures()), encoder),
-            output,
-            self._inputs,
-            fsync,
-            Originals(self._manifests, encoder.format, overwrite),
-        )
+        file = io.BytesIO()
+        if self._stitched:
+            self._write_stitched(self._stitched[0], file, encoder)
+        else:
+            file.write(_encoded(next(self.pictures()), encoder))
+        save(file.getvalue(), output, self._inputs, fsync, Originals(self._manifests, encoder.format, overwrite))
 
     def write_folder(
         self, output: PathLike, encoder: Encoder, fsync: bool, overwrite: bool, progress: Progress | None
@@ -108,6 +124,17 @@ class Album:
                 for tag, data in files:
                     (path := new_path()).write_bytes(data)
                     yield _Staged(path, self._name(entry), entry.subject.page_tag(entry.sample) + tag)
+        for stitched in self._stitched:
+            with open(path := new_path(), "wb") as file:
+                self._write_stitched(stitched, file, encoder)
+            yield _Staged(path, stitched.name, stitched.tag)
+
+    def _write_stitched(self, stitched: Stitched, file: BinaryIO, encoder: Encoder) -> None:
+        depth = stitched.patches[0].entry.subject.depth
+        encoder = Encoder.parse(encoder.format, depth, encoder.compression, encoder.quality)
+        bands = stitched.bands(self.tally, self._jobs)
+        first = next(bands)
+        write_bands(file, encoder, (band.pixels for band in chain([first], bands)), stitched.height, _palette(first))
 
     def _name(self, entry: Entry) -> str:
         frames = entry.subject.frames

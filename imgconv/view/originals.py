@@ -17,6 +17,7 @@ from imgconv.codecs.images import open_image
 from imgconv.codecs.pages import read_page
 from imgconv.containers.manifest import Manifest
 from imgconv.core.errors import ImgconvError, os_errors
+from imgconv.view.bands import MARK
 from imgconv.view.colormaps import label_palette
 
 _RECOGNISABLE = ("png", "tiff")
@@ -95,6 +96,8 @@ def _may_be_drawn(path: Path, format: str) -> bool:
     """Whether imgconv could have written the file."""
     with open(path, "rb") as stream:
         head = stream.read(_HEAD)
+    if MARK.encode() in head:
+        return True
     if format in _LOSSY:
         return _has_our_header(head, format)
     try:
