@@ -8,12 +8,13 @@ from imgconv.core import notation
 from imgconv.view import colormaps, render
 from imgconv.view.interpret import interpret
 from imgconv.view.options import ViewOptions
+from imgconv.view.rows import as_pictures
 from imgconv.view.style import Tile
 from imgconv.view.subject import describe
 
 
 def preview(tensor: Tensor, view: ViewOptions, most: int) -> list[Tile]:
-    subject = describe(tensor, replace(view, depth=8))
+    subject = describe(as_pictures(tensor, view)[0], replace(view, depth=8))
     selected = notation.select("--select", view.select, subject.frames.count, "samples")
     subject.samples = selected[: -(-most // subject.per_sample)]
     interpret([subject])

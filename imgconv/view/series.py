@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from imgconv.core import notation
 from imgconv.sources import selection
 from imgconv.view.options import ViewOptions
 from imgconv.view.reading import Reading, is_path
+from imgconv.view.rows import as_pictures
 from imgconv.view.subject import Subject, describe
 
 
@@ -75,7 +77,12 @@ class TensorSeries(Series):
         self.path = os.fspath(source) if is_path(source) else None
         self.key, self.view, self.own_flags, self.notes = own.key, own.view, own.own_flags, []
         self.is_folder = self.path is not None and os.path.isdir(self.path)
-        self.tensors = own.tensors(source, origin)
+        tensors = own.tensors(source, origin)
+        grids = None
+        if own.view.recipe and own.view.recipe.patchify and self.path and os.path.isfile(self.path):
+            arrays = replace(own, key=None).arrays(source)
+            grids = next((array.whole() for array in arrays if array.name == "image_grid_thw"), None)
+        self.tensors = [picture for tensor in tensors for picture in as_pictures(tensor, own.view, grids)]
         self.noun = "samples" if len(self.tensors) == 1 else "files"
 
     @property
