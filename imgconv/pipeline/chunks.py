@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from imgconv.core.errors import ImageError, ImgconvError
 from imgconv.pipeline.decoding import Admit, admit_all
@@ -44,8 +44,7 @@ class Chunk:
     """Bytes decoded and produced: a measure of the work."""
 
 
-@dataclass(frozen=True)
-class Worker:
+class Worker(NamedTuple):
     sampler: Sampler
     digester: Digester | None = None
     streams: bool = False

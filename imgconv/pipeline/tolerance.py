@@ -1,14 +1,13 @@
 """How many files may fail."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from imgconv.core import choices, notation
 from imgconv.core.errors import ImgconvError, counted
 
 
-@dataclass(frozen=True)
-class Tolerance:
+class Tolerance(NamedTuple):
     skip: bool = False
     most: float | None = None
     percent: bool = False

@@ -1,7 +1,7 @@
 """One file for each library's way of resizing. recipe/filters.py is their table."""
 
 from functools import cache
-from pkgutil import resolve_name
+from importlib import import_module
 
 from imgconv.recipe.filters import FILTERS
 from imgconv.transform.resamplers.base import Resampler
@@ -9,5 +9,6 @@ from imgconv.transform.resamplers.base import Resampler
 
 @cache
 def resampler_of(filter: str) -> Resampler:
-    resampler: Resampler = resolve_name(f"{__name__}.{FILTERS[filter]}")
+    module, name = FILTERS[filter].split(".")
+    resampler: Resampler = getattr(import_module(f"{__name__}.{module}"), name)
     return resampler

@@ -1,7 +1,6 @@
 """What every filter provides."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +24,7 @@ class Axis(NamedTuple):
         return np.arange(self.start, self.stop)
 
 
-@dataclass(frozen=True)
-class Resampler:
+class Resampler(NamedTuple):
     scale: Callable[[Array, Axis, Axis], Array]
     """Takes height x width x channels pixels, the horizontal axis and the vertical one."""
     reach: float
