@@ -32,6 +32,16 @@ class Encoded(NamedTuple):
     notes: list[str]
 
 
+class Advice(NamedTuple):
+    """A command's ways out, where a number is no class index."""
+
+    negative: str = ""
+    fraction: str = ""
+
+
+_NO_ADVICE = Advice()
+
+
 def classes_file(classes: Classes) -> str | None:
     if isinstance(classes, os.PathLike) or (isinstance(classes, str) and as_number(classes) is None):
         return os.fspath(classes)
@@ -130,9 +140,13 @@ def _are_unnamed(classes: list[str]) -> bool:
 
 
 def encode(
-    labels: Sequence[str], classes: list[str] | None, where: Where, always_names: bool = False, if_negative: str = ""
+    labels: Sequence[str],
+    classes: list[str] | None,
+    where: Where,
+    always_names: bool = False,
+    advice: Advice = _NO_ADVICE,
 ) -> Encoded:
-    """`where` says where the label at a position came from, and `if_negative` is the command's advice on one."""
+    """`where` says where the label at a position came from."""
     firsts: dict[str, int] = {}
     for position, label in enumerate(labels):
         firsts.setdefault(label, position)
@@ -145,7 +159,7 @@ def encode(
     numbered_classes = classes is not None and any(as_number(name) is not None for name in classes)
     if numbers and not words and (not numbered_classes or _are_unnamed(classes or [])):
         count = len(classes) if classes else None
-        table = {label: check_index(numbers[label] or 0, count, where, firsts[label], if_negative) for label in firsts}
+        table = {label: check_index(numbers[label] or 0, count, where, firsts[label], advice) for label in firsts}
         classes = classes or list(map(str, range(max(table.values()) + 1)))
         return Encoded([table[label] for label in labels], classes, [])
     notes = [] if classes else _doubts(sorted(firsts), len(numbers) - len(words))
@@ -162,10 +176,10 @@ def encode(
     return Encoded([table[label] for label in labels], classes, notes)
 
 
-def check_index(number: float, count: int | None, where: Where, position: int, if_negative: str = "") -> int:
+def check_index(number: float, count: int | None, where: Where, position: int, advice: Advice = _NO_ADVICE) -> int:
     shown = notation.spell([number])
     if not float(number).is_integer() or number < 0:
-        way_out = if_negative if number < 0 and float(number).is_integer() else ""
+        way_out = advice.negative if float(number).is_integer() else advice.fraction
         raise ImgconvError(f"{where(position)}: {shown} is not a class index, a whole number from 0 up.{way_out}")
     if count is not None and number >= count:
         raise ImgconvError(f"{where(position)}: index {shown} is too large for {count} classes (0 to {count - 1}).")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 
 from imgconv.core.errors import ImgconvError, UsageError
 from imgconv.core.text import PathLike
@@ -31,9 +32,11 @@ def from_table(path: PathLike, column: str | int | None, rules: Rules) -> LabelS
     found = from_items(items, rules, lambda at: table.where(table.rows[at]), table.class_names.get(chosen))
     found.notes += notes
     if _names_images(table, chosen):
+        rows = ["--multi", rules.multi] if rules.multi else ["--onehot"]
+        command = shlex.join(["imgconv", "to-npy", table.name, "--label-column", table.heading(chosen), *rows])
         found.notes.append(
             "these rows are in the table's order, which may not be a folder's; for images and labels that agree, "
-            f"run `imgconv to-npy {table.name} --label-column {table.heading(chosen)} --onehot`"
+            f"run `{command}`"
         )
     found.inputs = [table.path]
     return found

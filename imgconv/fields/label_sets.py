@@ -14,7 +14,7 @@ from imgconv.containers.tensor import Tensor
 from imgconv.core.arrays import as_array, is_torch
 from imgconv.core.errors import ImageError, ImgconvError, counted
 from imgconv.core.page import Array, is_float
-from imgconv.fields.classes import Where, check_index, encode, encode_indices
+from imgconv.fields.classes import Advice, Where, check_index, encode, encode_indices
 from imgconv.fields.labels import FolderLabels
 from imgconv.recipe import Recipe
 from imgconv.sources.fetcher import Fetcher
@@ -24,7 +24,7 @@ from imgconv.transform.onehot import IGNORED, padded
 from imgconv.transform.sample import Transform
 
 _BLOCK = 1 << 20
-_UNLABELLED = " If it marks unlabelled items, add --ignore."
+_ADVICE = Advice(negative=" If it marks unlabelled items, add --ignore.")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def from_items(items: Sequence[Sequence[str]], rules: Rules, where: Where, names
     if names:
         indices, classes, notes = encode_indices(labels, names, rules.classes, lambda at: where(owners[at]))
     else:
-        indices, classes, notes = encode(labels, rules.classes, lambda at: where(owners[at]), if_negative=_UNLABELLED)
+        indices, classes, notes = encode(labels, rules.classes, lambda at: where(owners[at]), advice=_ADVICE)
     rest = iter(indices)
     table = padded([[next(rest) for _ in item] for item in kept])
     return LabelSet(len(table), classes, lambda: iter([table]), notes=notes)
@@ -136,7 +136,7 @@ def _from_arrays(
             if values.size:
                 fractions = np.flatnonzero(values != np.rint(values) if is_float(values.dtype) else False)[:1]
                 for at in (*fractions, values.argmin(), values.argmax()):
-                    check_index(float(values.flat[at]), limit, where, int(at), _UNLABELLED)
+                    check_index(float(values.flat[at]), limit, where, int(at), _ADVICE)
             yield np.where(skipped, IGNORED, values.astype(np.int64))[..., None]
 
     highest = max((int(block.max(initial=IGNORED)) for block in blocks()), default=IGNORED)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from imgconv.containers.manifest import Manifest
-from imgconv.core.errors import ImageError, UsageError, counted, listed
+from imgconv.core.errors import ImageError, ImgconvError, UsageError, counted, listed
 from imgconv.core.losses import Losses
-from imgconv.fields.classes import Classes, Encoded, classes_file, encode, encode_indices, read_classes
+from imgconv.fields.classes import Advice, Classes, Encoded, classes_file, encode, encode_indices, read_classes
 from imgconv.fields.field import Field, Rows
 from imgconv.fields.targets import Targets
 from imgconv.sources.cells import Annotations, Cells
@@ -25,7 +25,10 @@ Label = str | tuple[str, ...]
 """As text, or several of them under `--multi`."""
 
 _BLOCK = 1 << 22
-_UNLABELLED = " If it marks unlabelled images, empty those cells and add --on-error skip."
+_ADVICE = Advice(
+    negative=" If it marks unlabelled images, empty those cells and add --on-error skip.",
+    fraction=" For numbers that are measurements, use --targets.",
+)
 
 
 def create(listing: Listing, *, classes: Classes = None, onehot: bool = False, **read_by_listing: Any) -> list[Field]:
@@ -157,6 +160,7 @@ class CellLabels(Labels):
 
     def settle(self) -> None:
         annotations, firsts = self.index
+        has_unlabelled = IGNORED in map(as_number, firsts)
         for cells in () if self.classes else annotations.rows():
             for label in self._labels(cells) if cells.label else ():
                 firsts.setdefault(label, cells)
@@ -168,18 +172,26 @@ class CellLabels(Labels):
         numbers = list(map(as_number, labels))
         if annotations.class_names:
             self._take(labels, encode_indices(labels, annotations.class_names, given, where))
-            if IGNORED in self.indices.values():
-                self.remarks.append(
-                    "-1 marks a row with no label, and " + ("gives zeros" if self.onehot else "stays -1")
-                )
+            if has_unlabelled:
+                outcome = "gives zeros" if self.onehot or self.multi else "stays -1"
+                self.remarks.append(f"-1 marks a row with no label, and {outcome}")
         elif set(numbers) == {-1, 1} and (not given or (len(given) == 2 and "-1" not in given)):
             note = "the labels are -1 and 1, which became 0 and 1"
             self._take(labels, Encoded([int(number == 1) for number in numbers], given or ["-1", "1"], [note]))
+        elif self.multi and set(numbers) == {0, 1} and self._are_multi_hot(annotations.rows()):
+            raise ImgconvError(
+                f"{where(0)}: every row has as many labels, all 0 or 1, so they seem to be multi-hot already. "
+                "--targets writes such a list, or a column for each class, as it is."
+            )
         elif labels:
-            self._take(labels, encode(labels, given, where, if_negative=_UNLABELLED))
+            self._take(labels, encode(labels, given, where, advice=_ADVICE))
         if self.multi:
             self.remarks.append(
                 f"{counted(len(self.classes), 'class', 'classes')}, in order: {listed(self.classes, 20)}"
             )
         elif any(" " in name and set(name.split()) <= set(self.classes) for name in self.classes):
             self.remarks.append("some labels look like several joined by spaces; if so, add --multi ' '")
+
+    def _are_multi_hot(self, rows: list[Cells]) -> bool:
+        lengths = {len(self._labels(cells)) for cells in rows if cells.label}
+        return len(rows) > 1 and len(lengths) == 1 and lengths != {1}

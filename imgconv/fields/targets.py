@@ -12,7 +12,7 @@ from imgconv.core.losses import Losses
 from imgconv.fields.field import Field, Rows
 from imgconv.sources.cells import Annotations
 from imgconv.sources.source import Source
-from imgconv.sources.tables import MISSING, as_number
+from imgconv.sources.tables import MISSING, as_number, is_list, split_cell
 from imgconv.transform.sample import Origin
 
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -22,20 +22,21 @@ _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+(?:[eE].*)?")
 
 
 class Targets(Field):
-    """An annotation is a tuple of numbers."""
+    """An annotation is a tuple of numbers. A cell that is a list gives a number for each item."""
 
     arrays = ("targets",)
 
     def __init__(self, annotations: Annotations) -> None:
-        self.names = annotations.target_names
+        self.headings = annotations.target_names
+        self.names: list[str] = []
         cells = (cell for row in annotations.rows() for cell in row.targets)
         self.decimal_commas = any(_DECIMAL_COMMA.fullmatch(cell) and not _THOUSANDS.fullmatch(cell) for cell in cells)
 
     def pair(self, source: Source) -> tuple[float, ...]:
         if source.cells is None:
             raise ImageError("it has no row.")
-        numbers = []
-        for name, cell in zip(self.names, source.cells.targets, strict=True):
+        numbers, cells = [], list(_named(self.headings, source.cells.targets))
+        for name, cell in cells:
             if not cell or cell.casefold() in MISSING:
                 raise ImageError(f"its {name} is {repr(cell) if cell else 'empty'}.")
             number = _TRUTH.get(cell.casefold(), as_number(cell))
@@ -47,6 +48,10 @@ class Targets(Field):
                     f"{cell.replace(',', '.')}. Save the column with a decimal point and no thousands separator."
                 )
             numbers.append(number)
+        names = [name for name, _ in cells]
+        self.names = self.names or names
+        if names != self.names:
+            raise ImgconvError(f"{source.cells.where}: --targets needs lists as long as those of the other rows.")
         return tuple(numbers)
 
     def describe(self) -> Any:
@@ -57,3 +62,11 @@ class Targets(Field):
     ) -> Iterator[Rows]:
         manifest.target_names = self.names
         yield Rows("targets", np.array(annotations, np.float32).reshape(-1, len(self.names)))
+
+
+def _named(headings: Sequence[str], cells: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for heading, cell in zip(headings, cells, strict=True):
+        if is_list(cell):
+            yield from ((f"{heading}.{at}", item) for at, item in enumerate(split_cell(cell, ",") or [""]))
+        else:
+            yield heading, cell

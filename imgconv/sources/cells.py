@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from imgconv.core.errors import ImgconvError, counted, listed
 from imgconv.sources.options import SourceOptions
-from imgconv.sources.tables import LABEL_HEADINGS, LIST_SEPARATOR, Row, Table, as_number, folded
+from imgconv.sources.tables import LABEL_HEADINGS, LIST_SEPARATOR, Row, Table, as_number, folded, split_cell
 
 _SHOWN_VALUES = 8
 
@@ -32,6 +32,8 @@ class Columns:
 
     def __init__(self, table: Table, options: SourceOptions, label: int | None) -> None:
         self.table, self.label = table, label
+        if label in table.embedded:
+            raise ImgconvError(f"{table.name} has images in its column {table.heading(label)}, so those are no labels.")
         self.origin = f"{table.name}, {table.unit}"
         self.group = None if options.group_column is None else table.column("--group-column", options.group_column)
         self.targets = [table.column("--targets", column) for column in options.target_columns]
@@ -63,7 +65,8 @@ class Columns:
         """What `--where` could have asked for."""
         described = []
         for column in self.accepted:
-            values = self.table.class_names.get(column) or sorted({row.cell(column) for row in self.table.rows})
+            cells = {cell for row in self.table.rows for cell in split_cell(row.cell(column), None)}
+            values = self.table.class_names.get(column) or sorted(cells)
             described.append(f"{self.table.heading(column)} is {listed(list(map(repr, values)), _SHOWN_VALUES)}")
         return f"In {self.table.name}, {'; '.join(described)}."
 

@@ -89,8 +89,8 @@ def read_table(format: type[Columnar], path: str, headings: Collection[str] | No
         paths = {name: name.removesuffix("bytes") + "path" for name in images if name.endswith(".bytes")}
         shown = [name for name in flat.names if name not in paths.values()]
         table = Table(path, [], list(range(len(shown))), Row(0, [n.removesuffix(".bytes") for n in shown]), unit="row")
-        features = _features(file.schema.metadata or {})
-        table.class_names = {at: names for at, name in enumerate(shown) if (names := _class_names(features.get(name)))}
+        classes = dict(_class_labels(_features(file.schema.metadata or {})))
+        table.class_names = {at: names for at, name in enumerate(shown) if (names := classes.get(name))}
 
         def is_wanted(at: int, name: str) -> bool:
             asked = headings is None or {plain_heading(name), str(at)} & set(map(plain_heading, headings))
@@ -122,12 +122,16 @@ def _features(metadata: dict[bytes, bytes]) -> dict[str, Any]:
     return dict(json.loads(metadata.get(b"huggingface", b"{}")).get("info", {}).get("features") or {})
 
 
-def _class_names(feature: Any) -> list[str] | None:
-    """Of a ClassLabel, or of a list of them, which `datasets` has written as `[...]`, Sequence and List."""
+def _class_labels(feature: Any, column: str = "") -> Iterator[tuple[str, list[str]]]:
+    """Each ClassLabel's column and names. `datasets` has written a list of them as `[...]`, Sequence and List."""
     if isinstance(feature, list):
-        return _class_names(feature[0])
-    if not isinstance(feature, dict):
-        return None
-    if feature.get("_type") == "ClassLabel":
-        return list(map(str, feature.get("names") or range(feature.get("num_classes") or 0)))
-    return _class_names(feature.get("feature"))
+        yield from _class_labels(feature[0], column)
+    elif not isinstance(feature, dict):
+        return
+    elif feature.get("_type") == "ClassLabel":
+        yield column, list(map(str, feature.get("names") or range(feature.get("num_classes") or 0)))
+    elif "_type" in feature:
+        yield from _class_labels(feature.get("feature"), column)
+    else:
+        for key, inner in feature.items():
+            yield from _class_labels(inner, f"{column}.{key}" if column else key)

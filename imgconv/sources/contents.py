@@ -11,7 +11,7 @@ from imgconv.codecs.images import is_image_file
 from imgconv.codecs.suffixes import IMAGE_SUFFIXES, NEWER_SUFFIXES
 from imgconv.containers.manifest import FOLDER_MANIFEST
 from imgconv.core import remote
-from imgconv.core.errors import listed
+from imgconv.core.errors import UsageError, listed
 from imgconv.sources.folders import Glob, Walk
 from imgconv.sources.inputs import Input, file_kind, inside
 from imgconv.sources.kinds import TENSOR, is_archive, kind_of, role_of
@@ -103,6 +103,8 @@ def _choose(listing: Listing, folder: Input, glob: Glob, names: list[str]) -> tu
             return [name for name in names if name in images], [name for name in names if name in holders]
     if listing.options.needs_table_input and (tables := _tables(names)):
         return [], tables
+    if listing.options.needs_table_input and (tables := [name for name in names if role_of(name) == "table"]):
+        raise UsageError(f"{remote.shown(folder.path)} holds the tables {listed(tables)}. Give one as the input.")
     if common := _with_suffix(names, COMMON_SUFFIXES):
         return common, []
     names = [name for name in names if not _is_output(listing, inside(folder.path, name))]

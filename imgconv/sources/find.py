@@ -10,7 +10,7 @@ from imgconv.core.text import read_paths
 from imgconv.sources.archives import add_archive
 from imgconv.sources.contents import folder_contents, split_of
 from imgconv.sources.inputs import Input, classify, classify_listed, named
-from imgconv.sources.kinds import TENSOR, TEXT, role_of
+from imgconv.sources.kinds import KINDS, TENSOR, TEXT, role_of
 from imgconv.sources.listing import Listing
 from imgconv.sources.options import SourceOptions
 from imgconv.sources.source import Source
@@ -36,8 +36,8 @@ def find_sources(inputs: list[str], options: SourceOptions = _NO_OPTIONS) -> Lis
     _add_labels(listing, labels)
     if options.splits:
         _assign_splits(listing)
-    elif options.outputs and len(given) == 1 and given[0].pattern == ():
-        _refuse_mixed_splits(listing, remote.shown(given[0].path), [item for item in found if isinstance(item, Input)])
+    elif options.outputs:
+        _check_splits_apart(listing, given, [item for item in found if isinstance(item, Input)])
     return listing
 
 
@@ -77,7 +77,8 @@ def _add(listing: Listing, found: list[Source | Input], may_stream: bool) -> Non
         options = listing.options
         flag = "--root" if options.root is not None else options.columns[0][0] if options.columns else "--multi"
         way_out = "" if flag == "--root" else ", or with --labels FILE"
-        raise UsageError(f"{flag} needs a table. Give one as the input{way_out}.")
+        kinds = listed([kind.suffixes[0] for kind in KINDS if kind.role == "table"])
+        raise UsageError(f"{flag} needs a table ({kinds}), unpacked. Give one as the input{way_out}.")
     for item in found:
         if isinstance(item, Source):
             listing.entries.append(item)
@@ -93,7 +94,10 @@ def _labels_input(options: SourceOptions) -> Input | None:
         return None
     path = os.fspath(options.labels)
     if path.isalnum() and not os.path.exists(path):
-        raise ImgconvError(f"--labels {path}: no such file. Give a file, `folders`, or an extension such as .cls.")
+        raise ImgconvError(
+            f"--labels {path}: no such file. Give a file, `folders`, or an extension such as .cls. "
+            f"For a column of the input, write --label-column {path}."
+        )
     found = classify(path)
     if found.pattern is not None:
         raise UsageError(f"--labels {remote.shown(path)} is not one file. Give a table, an array, .EXT or `folders`.")
@@ -128,12 +132,15 @@ def _assign_splits(listing: Listing) -> None:
     listing.apply(assigned)
 
 
-def _refuse_mixed_splits(listing: Listing, folder: str, files: list[Input]) -> None:
-    """One output that held a dataset's training and test rows together would be a leak."""
+def _check_splits_apart(listing: Listing, given: list[Input], files: list[Input]) -> None:
+    """One output that held a dataset's training and test rows together would be a leak, unless they were asked for."""
     if not files or files[0].kind is TENSOR:
         return
     splits = list(dict.fromkeys(filter(None, (item.split for item in (listing if listing.complete else files)))))
-    if len(splits) > 1:
+    if len(splits) > 1 and (len(given) > 1 or given[0].pattern != ()):
+        listing.remarks.append(f"joined the files of the splits {listed(splits)}")
+    elif len(splits) > 1:
+        folder = remote.shown(given[0].path)
         by_column = role_of(files[0].path) == "table" and listing.options.labels is None
         one = f"choose one with --where split={splits[-1]}" if by_column else "name one split's files with a glob"
         if "{split}" in str(listing.options.outputs[0]):

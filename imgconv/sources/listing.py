@@ -70,6 +70,11 @@ class Listing:
                 elif not entry.is_remote:
                     yield entry.file
 
+    def remark(self, note: str) -> None:
+        """Once, however many of a dataset's files give rise to it."""
+        if note not in self.remarks:
+            self.remarks.append(note)
+
     def unignore(self, paths: Iterable[str]) -> None:
         """For files that are read after all, as annotations: those in the listed folders were counted as ignored."""
         folders = set(map(os.path.abspath, self.folders))

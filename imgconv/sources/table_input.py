@@ -16,7 +16,7 @@ from imgconv.sources.inputs import Input, common_folder, inside
 from imgconv.sources.listing import Listing
 from imgconv.sources.options import SourceOptions
 from imgconv.sources.source import Member, Source
-from imgconv.sources.tables import LABEL_HEADINGS, NAME_HEADINGS, TOP, Embedded, Row, Table
+from imgconv.sources.tables import LABEL_HEADINGS, NAME_HEADINGS, TOP, Embedded, Row, Table, is_list
 
 _PATH_HEADINGS = tuple(heading for heading in NAME_HEADINGS if "file" in heading or "path" in heading)
 
@@ -118,6 +118,7 @@ class _Rows:
         if len(held) > 1:
             choices = listed(list(map(table.heading, held)))
             raise UsageError(f"{table.name} has images in the columns {choices}. Choose one with --name-column.")
+        self._note_rivals(held[0], list(table.embedded))
         likely = [named] if named is not None else [held[0], *map(table.headed, _PATH_HEADINGS)]
         filled = (column for column in likely if column is not None and any(row.cell(column) for row in table.rows))
         return table.embedded[held[0]], next(filled, None)
@@ -135,19 +136,30 @@ class _Rows:
                 f"it is not evident which column of {table.name} names the images. "
                 f"It has {table.describe()}. Choose one with --name-column."
             )
-        return likely[0] if likely else 0
+        # Where the images are numbered, a column of row numbers names them as well as the right one does.
+        distinct = [c for c in found if len({row.cell(c) for row in top}) == len(top) and table.heading(c) != str(c)]
+        self._note_rivals(chosen := likely[0] if likely else 0, [c for c in distinct if c in files or not files])
+        return chosen
+
+    def _note_rivals(self, chosen: int, columns: list[int]) -> None:
+        if others := [self.table.heading(column) for column in columns if column != chosen]:
+            self.listing.remark(
+                f"took the images from the column {self.table.heading(chosen)}, not {listed(others)}; "
+                "--name-column chooses another"
+            )
 
     def _label_column(self) -> int | None:
         table, options = self.table, self.options
         if options.label_column is not None:
             return table.column("--label-column", options.label_column)
-        evident = evident_label(table, [] if self.name_column is None else [self.name_column])
+        evident = evident_label(table, [*table.embedded, *([] if self.name_column is None else [self.name_column])])
         if options.multi and evident is None:
             raise UsageError(f"--multi needs --label-column. {table.name} has {table.describe()}.")
         is_unlabelled = not (options.multi or options.targets or self.listing.options.labels)
         if evident is not None and is_unlabelled and options.outputs:
-            note = f"the table's labels are not used; add --label-column {table.heading(evident)} for them"
-            self.listing.remarks += [] if note in self.listing.remarks else [note]
+            self.listing.remark(
+                f"the table's labels are not used; add --label-column {table.heading(evident)} for them"
+            )
         return evident if options.multi else None
 
     def _path(self, row: Row) -> str:
@@ -169,10 +181,12 @@ class _Rows:
             yield source
         if missing and len(missing) == wanted:
             example = next(filter(None, missing), "")
+            if is_list(example):
+                raise ImgconvError(f"{self.table.name} has lists where each row needs one image file, or its path.")
             better = self.paths.better_root(example)
             raise ImgconvError(
                 f"{self.table.name} names {counted(wanted, 'image')}, such as {remote.shown(example)!r}, but none is "
-                f"in {remote.shown(self.paths.root or os.curdir)}. "
+                f"in {remote.shown(self.paths.root) or 'this folder'}. "
                 + (f"Add --root {better}." if better else "Give their folder with --root, or use --name-column.")
             )
 
@@ -189,14 +203,15 @@ class _Rows:
         return [split] * len(table.rows)
 
     def _located(self, source: Source, path: str, row: Row) -> Source:
-        """The reason has only the table's own name, since a manifest may keep it."""
+        """A reason has only the table's own name, since a manifest may keep it. With `data`, no build waits for it."""
         place = f"{self.table.unit} {row.line} of {posixpath.basename(self.entry.name)}"
         if not path:
             return source._replace(file=self.table.where(row), data=b"", problem=f"{place} names no image.")
         try:
             return source._replace(file=self.paths.find(path))
         except ImageError as error:
-            return source._replace(file=inside(self.paths.root, path), problem=f"{place} names it, but {error}")
+            problem = f"{place} names it, but {error}"
+            return source._replace(file=inside(self.paths.root, path), data=b"", problem=problem)
 
 
 def _saved_split(path: str) -> str:

@@ -128,7 +128,9 @@ class Table:
             return self.numbers.index(int(wanted))
         found = self.headed(str(wanted))
         if found is None:
-            raise ImgconvError(f"{flag}: {self.name} has no column {wanted!r}. It has {self.describe()}.")
+            are_several = flag == "--label-column" and None not in map(self.headed, str(wanted).split(","))
+            way_out = f"For several columns, use --targets {wanted}" if are_several else f"It has {self.describe()}"
+            raise ImgconvError(f"{flag}: {self.name} has no column {wanted!r}. {way_out}.")
         return found
 
     def headed(self, heading: str) -> int | None:
@@ -177,11 +179,16 @@ def as_number(cell: str) -> float | None:
     return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
 
 
+def is_list(cell: str) -> bool:
+    """A typed format's list, or one as pandas writes it to a CSV."""
+    return LIST_SEPARATOR in cell or (cell.startswith("[") and cell.endswith("]"))
+
+
 def split_cell(cell: str, separator: str | None) -> list[str]:
     """The labels in a cell: a list's items, or the pieces between separators."""
     if LIST_SEPARATOR in cell:
         separator = LIST_SEPARATOR
-    elif separator and re.fullmatch(r"\[.*\]", cell):  # a list, as pandas writes it to a CSV
+    elif separator and is_list(cell):
         return [quoted or bare for _, quoted, bare in re.findall(r"""(['"])(.*?)\1|([^\s,]+)""", cell[1:-1])]
     return [label.strip() for label in cell.split(separator) if label.strip()] if separator else [cell]
 

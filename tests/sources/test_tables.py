@@ -90,6 +90,12 @@ def test_where_multi_and_targets_work_on_an_input_and_on_labels(cli, images, giv
         (KAGGLE, "", "Add --root in."),
         (KAGGLE, "--root in --where split=valid", "split is 'train', 'val'"),
         (KAGGLE, "--root in --label-column kind", "no column 'kind'"),
+        (KAGGLE, "--root in --label-column age,split", "use --targets age,split"),
+        (KAGGLE, "--root in --label-column age", "use --targets"),
+        (KAGGLE, "--root in --labels label", "write --label-column label"),
+        ('id,y\na,"[0, 1, 0]"\nb,"[1, 1, 0]"', "--root in --label-column y --multi ,", "multi-hot already"),
+        ('id,y\na,"[0, 1, 0]"\nb,"[1, 1]"', "--root in --targets y", "line 3: --targets needs lists as long"),
+        ('image,y\n"[0, 9]",1', "", "has lists where each row needs one image"),
         (KAGGLE, "--root in --targets label", "line 2: label is 'dog'"),
         (KAGGLE.replace("1.5", '"1,500"'), "--root in --targets age", "could be 1500 or 1.500"),
         (KAGGLE.replace("1.5", "NA"), "--root in --targets age", "its age is 'NA'"),
@@ -236,3 +242,70 @@ def test_earlier_output_in_a_datasets_folder_is_not_its_input(cli):
     hugging_face("d/train.parquet", [1, 2], [0, 1])
     cli("to-npy d --sample 1 -o d/first.npz")
     assert converted(cli, "d")["images"] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.jsonl", '{"id": "b", "y": [0, 1.5], "z": 7}\n{"id": "a", "y": [1, 0], "z": 8}'),
+        ("t.csv", 'id,y,z\nb,"[0, 1.5]",7\na,[1. 0.],8'),
+    ],
+)
+def test_list_of_numbers_gives_a_target_for_each(cli, images, name, text):
+    write(name, text)
+    found = converted(cli, f"{name} --root in --targets y,z")
+    assert found["targets"] == [[0, 1.5, 7], [1, 0, 8]]
+    assert json.loads(found["manifest"])["target_names"] == ["y.0", "y.1", "z"]
+
+
+def test_second_column_that_names_images_is_noted(cli):
+    for number in range(3):
+        save(f"in/{number}.png", flat(number))
+    write("in/t.csv", "id,photo,label\n0,2,1\n1,0,1\n2,1,0\n")
+    assert "from the column id, not photo;" in cli("to-npy in/t.csv -o x.npy").err
+    assert converted(cli, "in/t.csv --name-column photo")["images"] == [2, 0, 1]
+
+
+def test_second_column_of_images_is_noted_and_is_no_label(cli):
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    parquet.write_table(pa.table({"label": [encoded(flat(1))], "image": [encoded(flat(2))]}), "t.parquet")
+    said = cli("to-npy t.parquet -o x.npy").err
+    assert "from the column image, not label;" in said and "--label-column" not in said
+    assert "has images in its column label" in cli("to-npy t.parquet --label-column label -o x.npy", code=1).err
+
+
+@pytest.mark.parametrize("nested_in_list", [False, True])
+def test_class_label_inside_a_struct_keeps_its_names(cli, nested_in_list):
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    label = {"_type": "ClassLabel", "names": ["owl", "bee", "ant"]}
+    objects = {"category": {"_type": "List", "feature": label}}
+    objects = {"_type": "Sequence", "feature": {"category": label}} if nested_in_list else objects
+    metadata = {"huggingface": json.dumps({"info": {"features": {"objects": objects}}})}
+    columns = {"image": [encoded(flat(1))], "objects": [{"category": [1, 1]}]}
+    parquet.write_table(pa.table(columns, metadata=metadata), "t.parquet")
+    found = converted(cli, "t.parquet --label-column objects.category --multi ,")
+    assert (found["classes"], found["labels"]) == (["owl", "bee", "ant"], [[0, 1, 0]])
+
+
+def test_glob_over_several_splits_says_that_it_joined_them(cli):
+    hugging_face("d/train.parquet", [1], [0])
+    hugging_face("d/test.parquet", [2], [1])
+    assert "joined the files of the splits test, train" in cli("to-npy d/*.parquet -o x.npy").err
+
+
+def test_folder_with_several_tables_names_them(cli, images):
+    write("in/train.csv", CLEAN)
+    write("in/sample_submission.csv", CLEAN)
+    assert "sample_submission.csv, train.csv" in cli("to-npy in --label-column label -o x.npy", code=2).err
+
+
+def test_build_does_not_wait_for_a_skipped_rows_image(cli, images):
+    write("in/t.csv", "image\na\ngone\n")
+    cli("to-npy in/t.csv --on-error skip --depfile x.d -o x.npy")
+    assert "in/a.png" in Path("x.d").read_text() and "gone" not in Path("x.d").read_text()
+
+
+def test_command_that_onehot_suggests_gives_the_same_rows(cli, images):
+    write("in/my table.csv", KAGGLE)
+    said = cli("onehot 'in/my table.csv' --column tags --multi ' ' -o y.npy").err
+    same(np.float32(converted(cli, said.split("`")[1].removeprefix("imgconv to-npy"))["labels"]), np.load("y.npy"))
