@@ -100,6 +100,6 @@ class ImageFile:
             return ImageError(str(error))
         if isinstance(error, MemoryError):  # not the file's fault, so it must not be skipped
             raise error
-        if isinstance(error, struct.error | EOFError) or re.search("(?i)truncated|too small", str(error)):
+        if isinstance(error, struct.error | EOFError) or re.search("(?i)truncated|too small|READ_ERROR", str(error)):
             return ImageError(TRUNCATED)
         return ImageError(f"it cannot be decoded as {cls.format} ({cls.cause(error)}).")

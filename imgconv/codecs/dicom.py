@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from imgconv.codecs.base import TRUNCATED, ImageFile, Wanted
+from imgconv.codecs.base import ImageFile, Wanted
+from imgconv.codecs.quiet import muted_warnings
 from imgconv.core.errors import ImageError
 from imgconv.core.extras import require
 from imgconv.core.page import Array, Page
 
 _PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _FRAME_GROUPS = ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence")
+_REQUIRED = ("TransferSyntaxUID", "Rows", "Columns", "PhotometricInterpretation")
+_NO_PIXELS = "it describes a picture, but holds no pixels. It was saved without them, or it ends too early."
 _IMAGE_PIXEL_GROUP = 0x0028
 _OFFSET_TABLES = ("ExtendedOffsetTable", "ExtendedOffsetTableLengths")
 
@@ -26,13 +29,17 @@ class Dicom(ImageFile):
         """Without what pydicom quotes: an element with a wrong length takes in the ones after it."""
         return re.split("b?['\"]", super().cause(error))[0].strip() or type(error).__name__
 
+    @muted_warnings("pydicom")
     def __init__(self, data: bytes) -> None:
         pydicom = require("pydicom", "dicom", "it is DICOM, which", ImageError)
         described = [tag for tag in pydicom.datadict.DicomDictionary if tag >> 16 == _IMAGE_PIXEL_GROUP]
         tags = [*described, *_FRAME_GROUPS, *_OFFSET_TABLES, *_PIXELS]
         dataset = self.dataset = pydicom.dcmread(io.BytesIO(data), specific_tags=tags)
         if not any(name in dataset for name in _PIXELS):
-            raise ImageError(TRUNCATED if "Rows" in dataset else "it is a DICOM file that holds no picture.")
+            raise ImageError(_NO_PIXELS if "Rows" in dataset else "it is a DICOM file that holds no picture.")
+        lacking = [name for name in _REQUIRED if name not in dataset and name not in dataset.file_meta]
+        if lacking:
+            raise ImageError(f"it is a DICOM file that lacks {', '.join(lacking)}. Export it again.")
         self.width, self.height = int(dataset.Columns), int(dataset.Rows)
         self.pages = int(dataset.get("NumberOfFrames") or 1)
         if not 0 < self.pages <= len(data):
@@ -44,6 +51,7 @@ class Dicom(ImageFile):
     def seek(self, index: int) -> None:
         self.index = index
 
+    @muted_warnings("pydicom")
     def decode(self, wanted: Wanted) -> Page:
         from pydicom.pixels.processing import apply_color_lut
 

@@ -11,6 +11,7 @@ SENTENCES = {
     "scans": ("image", "read {} with the last JPEG scans missing, so with less detail ({})"),
     "palettes": ("file", "kept the indices of {} whose frames have different palettes ({}); --color rgb applies them"),
     "inverted": ("file", "inverted {} in which low numbers mean white ({}); --color native keeps the stored numbers"),
+    "negative": ("image", "inverted {} tagged as having 0 for white ({}); --color index keeps the stored numbers"),
     "overhang": ("file", "cut off the frames that reach outside the picture in {} ({})"),
     "stencil": ("file", "left out the transparency mask stored beside the picture in {} ({})"),
     "stack": ("file", "found fewer pages in {} than the header counts ({})"),

@@ -1,10 +1,12 @@
 """Keeping the decoding libraries from printing, without touching what the caller's program prints."""
 
 import logging
+import re
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -19,6 +21,19 @@ def hush(library: str) -> None:
     logger.addHandler(logging.NullHandler())
     # imagecodecs draws this one from libpng on every interlaced file, and the pixels are right.
     logger.addFilter(lambda record: "Interlace handling" not in record.getMessage())
+
+
+@contextmanager
+def muted_warnings(library: str) -> Iterator[None]:
+    """Each thread adds a filter and takes one away. `catch_warnings` on several threads can leave its own for good."""
+    filters: Any = warnings.filters
+    entry = ("ignore", None, Warning, re.compile(rf"{library}\b"), 0)
+    filters.insert(0, entry)
+    try:
+        yield
+    finally:
+        with suppress(ValueError):  # the caller has reset them meanwhile
+            filters.remove(entry)
 
 
 class _Stdout:

@@ -60,6 +60,8 @@ def interpret(samples: Array, page: Any, kind: PHOTOMETRIC, wanted: Wanted, note
     if kind == PHOTOMETRIC.MINISWHITE and not wanted.indices:
         gray = samples[..., 0]
         samples[..., 0] = ~gray if result.white is None else samples.dtype.type(result.white) - gray
+        if bits > 8:  # such numbers are usually measurements, and other readers leave them alone
+            note("negative")
     elif kind == PHOTOMETRIC.YCBCR and not _libjpeg_converts(page):
         samples[..., :3] = _from_ycbcr(samples, page, _integer_white(result, "YCbCr"))
     colors = samples.shape[2] - len(extras)

@@ -1,5 +1,6 @@
 import io
 import sys
+import warnings
 from pathlib import Path
 
 import imagecodecs
@@ -116,6 +117,28 @@ def test_nothing_of_the_patient_is_written_or_said(cli):
 def test_half_a_file_is_refused():
     with pytest.raises(ImgconvError, match="ends too early"):
         load(dicom(noise(40, 40, 0), bits=8)[:-500])
+
+
+def test_file_that_was_saved_without_pixels_is_not_called_a_bad_download():
+    pydicom.dcmread(io.BytesIO(dicom(RAMP)), stop_before_pixels=True).save_as("header.dcm")
+    with pytest.raises(ImgconvError, match="saved without them"):
+        load("header.dcm")
+
+
+def test_missing_element_is_named():
+    dataset = pydicom.dcmread(io.BytesIO(dicom(RAMP)))
+    del dataset.Columns
+    dataset.save_as("x.dcm")
+    with pytest.raises(ImgconvError, match="lacks Columns"):
+        load("x.dcm")
+
+
+def test_padded_pixels_raise_no_warning_and_the_callers_filters_stay():
+    data = dicom(RAMP, PixelData=RAMP.tobytes() + bytes(2))
+    with warnings.catch_warnings(action="error"):
+        before = list(warnings.filters)
+        same(native(data)[..., 0], RAMP)
+        assert warnings.filters == before
 
 
 def test_dicom_without_its_extra_gives_the_install_hint(monkeypatch):

@@ -78,6 +78,12 @@ def test_radiance_comes_out_upright(size, levels):
     assert native(radiance(size, levels))[..., 0].tolist() == [[3, 4, 5], [6, 7, 8]]
 
 
+def test_half_a_radiance_file_ends_too_early():
+    data = bytes(imagecodecs.rgbe_encode(np.float32(noise(16, 16)), header=True, rle=True))
+    with pytest.raises(ImgconvError, match="ends too early"):
+        native(data[: len(data) // 2])
+
+
 def test_run_length_radiance_keeps_values_above_white():
     pixels = noise(40, 6).astype(np.float32) / 8
     data = bytes(imagecodecs.rgbe_encode(pixels, header=True, rle=True))

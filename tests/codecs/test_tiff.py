@@ -165,6 +165,13 @@ def test_min_is_white_is_inverted_except_in_imagej():
     same(native(tiff(STACK[0], description="ImageJ=1.54f\n", **options))[..., 0], STACK[0])
 
 
+@pytest.mark.parametrize("stored", [np.uint16([[3, 900]]), np.float32([[-0.5, 2]])])
+def test_inverting_deep_samples_gets_a_note_whose_advice_works(stored):
+    data = tiff(stored, photometric="miniswhite", metadata=None)
+    assert "--color index keeps" in notes(data)
+    same(load(data, Recipe(color="index", dtype="native"))[0, 0], stored)
+
+
 def test_imagej_lookup_table_leaves_a_channels_numbers_alone():
     green = np.uint16([0, 257, 0])[:, None] * np.arange(256, dtype=np.uint16)
     channels = noise(6, 6, 2).T
