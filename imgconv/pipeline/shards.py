@@ -50,7 +50,8 @@ class Sharding:
 
         whole = Outcome.of_all([outcomes[number] for number in sorted(outcomes)])
         whose = f"part {self.part[0]} of {self.part[1]} has {len(outcomes):,} of " if self.part else ""
-        whole.notes.append(f"{whose}{counted(shards.count, 'shard')} of up to {counted(self.size, 'file')}")
+        where = f" in {job.split}" if job.split else ""
+        whole.notes.append(f"{whose}{counted(shards.count, 'shard')} of up to {counted(self.size, 'file')}{where}")
         if not settings.dry_run:
             shards.stage_index(
                 staging,

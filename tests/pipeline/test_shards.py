@@ -83,6 +83,15 @@ def test_set_knows_the_turned_images_of_each_shard(cli):
     assert Stored.open("x.index.json").manifest.orientations == [1, 6]
 
 
+def test_notes_name_the_part_that_they_are_about(cli):
+    for name in ("train/a", "train/b", "val/c"):
+        save(f"in/{name}.png", noise(2, 2))
+    said = cli("to-npy in --shard-size 1 -o {split}.npy").err
+    assert "2 shards of up to 1 file in train" in said and "1 shard of up to 1 file in val" in said
+    said = cli("to-npy in --sample 1 -o {split}.npz").err
+    assert f"wrote nothing for {'val' if Path('train.npz').exists() else 'train'}," in said
+
+
 def test_compressed_tar_shards(cli, pets):
     cli("to-npy --shard-size 2 -o x.npz", shutil.make_archive("pets", "gztar", "pets"))
     shard = np.load("x-00001.npz")
