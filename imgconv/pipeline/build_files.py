@@ -37,7 +37,9 @@ class BuildFiles:
         if are_twins or any(output.may_write(path) for output in outputs for path in self.paths):
             raise UsageError("the output, --depfile and --list each need names of their own.")
 
-    def stage(self, staging: Staging, outcome: Outcome, files: Iterable[str], folders: Iterable[str]) -> None:
+    def stage(
+        self, staging: Staging, outcome: Outcome, files: Iterable[str], folders: Iterable[str], reads_urls: bool
+    ) -> None:
         if self.list_file:
             if broken := [path for path in outcome.samples if "\n" in path or "\r" in path]:
                 raise ImgconvError(f"--list cannot hold {broken[0]!r}, which has a line break in its name.")
@@ -47,12 +49,15 @@ class BuildFiles:
             from imgconv.pipeline import depfile
 
             format = self.format or depfile.likely_format()
-            pieces, unreadable = depfile.written(depfile.Rule(self.targets, files, folders, outcome.files), format)
+            rule = depfile.Rule(self.targets, files, folders, outcome.files, reads_urls)
+            pieces, unreadable = depfile.written(rule, format)
             with staging.create(self.depfile) as file:
                 file.writelines(pieces)
             if unreadable:
                 names = listed([repr(name) for name in unreadable])
                 self.notes.append(f"{format} cannot read the name {names}, so {self.depfile} always rebuilds")
+            if reads_urls:
+                self.notes.append(f"{format} cannot tell the age of a URL, so {self.depfile} always rebuilds")
 
     def refresh(self) -> None:
         """Make the targets the newest files. Renaming one into an input folder has just touched that folder."""

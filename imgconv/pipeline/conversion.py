@@ -74,7 +74,7 @@ class Conversion:
             whole = Outcome.of_all(outcomes)
             settings.tolerance.check(whole.skipped, total or whole.converted + len(whole.skipped))
             if not settings.dry_run:
-                build.stage(staging, whole, self._files(plan), _folders(plan))
+                build.stage(staging, whole, self._files(plan), _folders(plan), bool(build.depfile) and plan.reads_urls)
                 staging.commit()
         if (build.depfile or settings.incremental) and not settings.dry_run:
             build.refresh()

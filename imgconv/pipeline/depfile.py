@@ -22,6 +22,8 @@ class Rule(NamedTuple):
     """A folder's time changes when a file is added to it."""
     products: Iterable[str]
     """All that the run wrote, without which the targets are not whole."""
+    reads_urls: bool
+    """Neither tool can tell their age, so the rule always rebuilds."""
 
 
 def likely_format() -> str:
@@ -35,7 +37,7 @@ def written(rule: Rule, format: str) -> tuple[Iterator[bytes], list[str]]:
     names = [*map(_plain, rule.files), *(_folder(_plain(folder)) for folder in rule.folders)]
     unreadable = [name for name in names if _UNSPEAKABLE[format].search(name)]
     names = [name for name in dict.fromkeys(names) if not _UNSPEAKABLE[format].search(name)]
-    if unreadable:
+    if unreadable or rule.reads_urls:
         names.append(_ALWAYS)
     return map(os.fsencode, (_for_ninja if format == "ninja" else _for_make)(rule, names)), unreadable
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from imgconv.core import notation
 from imgconv.core.errors import ImageError, ImgconvError, UsageError, counted, listed
+from imgconv.core.remote import is_url
 from imgconv.fields.field import Field
 from imgconv.fields.table import create_fields
 from imgconv.pipeline.samples import Item
@@ -81,6 +82,13 @@ class Plan:
         self.listing = find_sources(request.inputs, request.options)
         self.fields = create_fields(self.listing, request.field_flags, request.earlier)
         self.notes: list[str] = []
+        self._field_flags = request.field_flags
+
+    @property
+    def reads_urls(self) -> bool:
+        named = [*self.inputs, *self.listing.containers, *self._field_flags.values()]
+        listed_urls = (isinstance(entry, Source) and entry.is_remote for entry in self.listing.entries)
+        return any(map(is_url, named)) or any(listed_urls)
 
     def parts(self, may_skip: bool) -> Parts:
         """Lists, where that needs no second pass over an archive, so that faults are found before any work."""
@@ -131,6 +139,9 @@ class Plan:
         usable = [item for item in items if not item.problem]
         if shares is None:
             names = [item.source.split or "" for item in usable]
+            images = (source for source in self.listing if not any(field.owns(source) for field in self.fields))
+            if left_out := sorted({source.split for source in images if source.split} - set(names)):
+                self.notes.append(f"wrote nothing for {listed(left_out)}, of which no image was sampled or usable")
         else:
             strata = [tuple(map(_stratum, self.fields, item.annotations)) for item in usable]
             if self.selection.group_column is not None:

@@ -70,6 +70,18 @@ def test_make_settles_and_rebuilds_on_any_change(pets, target, flags):
     assert not is_stale()
 
 
+@pytest.mark.parametrize("flags", ["{}/grey/", "grey --masks {}/masks/", "--files-from list.txt"])
+def test_input_at_a_url_always_rebuilds(cli, tmp_path, flags):
+    pytest.importorskip("fsspec")
+    Path("list.txt").write_text(f"file://{tmp_path}/grey/a.png\n")
+    save("grey/a.png", noise(2, 2, 0))
+    save("masks/a.png", noise(2, 2, 0))
+    flags = flags.format(f"file://{tmp_path}")
+    assert "always rebuilds" in cli(f"to-npy {flags} -o x.npy --depfile x.d").err
+    write_makefile("x.npy", "")
+    assert is_stale()
+
+
 def test_name_that_make_cannot_read_always_rebuilds(cli):
     save("in/a\nb.png", noise(2, 2))
     assert "always rebuilds" in cli("to-npy in -o x.npy --depfile x.d").err
