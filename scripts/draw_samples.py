@@ -8,6 +8,7 @@ import tifffile
 from PIL import Image, ImageDraw, ImageFilter
 
 FOLDER = Path(__file__).resolve().parent.parent / "sample_data"
+SEED = 7
 FINE = 3  # drawn this much larger, then reduced, for smooth edges
 
 
@@ -127,9 +128,8 @@ def moon_phases(side, rng):
     )
 
 
-def main():
-    rng = np.random.default_rng(7)
-    pictures = {
+def drawings(rng, flower=flower, mountains=mountains, planet=planet):
+    return {
         "flowers/aster.jpg": flower(
             (400, 400), rng, 16, (112, 84, 200), (196, 176, 246), [(222, 240, 226), (160, 208, 178)]
         ),
@@ -152,7 +152,11 @@ def main():
         "planets/ice.bmp": planet((240, 240), rng, (190, 240, 250), (40, 110, 210), None),
         "planets/ringed.webp": planet((420, 420), rng, (244, 190, 226), (124, 70, 180), (150, 214, 222)),
     }
-    for name, picture in pictures.items():
+
+
+def main():
+    rng = np.random.default_rng(SEED)
+    for name, picture in drawings(rng).items():
         path = FOLDER / name
         path.parent.mkdir(parents=True, exist_ok=True)
         exif = Image.Exif()
