@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from imgconv.containers.storage import File
+from imgconv.containers.tensor import Tensor
 from imgconv.core.errors import ImgconvError, byte_size
 from imgconv.core.page import Array, is_float
 
@@ -20,6 +22,11 @@ _C_INTEGER = re.compile(r"([-+]?(?:0x[0-9a-f]+|[0-9]+))[ul]{0,3}")
 _OLD_VISUAL_C = re.compile(r"(-?)1\.#(inf|ind|qnan|snan)0*(?:e\+0+)?")
 _BOOLS = {"true": True, "false": False}
 _UTF16 = (b"\xff\xfe", b"\xfe\xff")
+
+
+@dataclass(frozen=True)
+class Printed(Tensor):
+    """An array from text. Programs print a tensor of any shape as one list, or as rows."""
 
 
 class NotNumbers(ValueError):

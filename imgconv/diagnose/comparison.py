@@ -7,12 +7,13 @@ from imgconv.containers.tensor import Tensor
 from imgconv.containers.tensors import open_output
 from imgconv.core.errors import ImgconvError, listed
 from imgconv.core.order import path_key
+from imgconv.diagnose.borrowing import folded, lend
 from imgconv.diagnose.difference import Comparison, Difference, Layer
 from imgconv.diagnose.gap import Tolerance, measure_gap
 from imgconv.diagnose.layers import Matched, match, moved_notes, rounding_notes, shared_names
 from imgconv.diagnose.pair import compare_pair, framed_alike, frames_of, normalisation_of, top1_agreement
 from imgconv.diagnose.recovery.reproduce import reproduce
-from imgconv.diagnose.sides import Side, lend
+from imgconv.diagnose.sides import Side
 from imgconv.view.options import ViewOptions
 from imgconv.view.reading import is_path
 
@@ -26,6 +27,8 @@ def compare(a: Side, b: Side, tolerance: Tolerance) -> Comparison:
         if folder.is_folder:
             raise ImgconvError(f"{folder.source} is a folder, but {other.name} is one array. Name one file in it.")
     one, other_one = lend(a.main(), b.main())
+    if not (a.view.shape or b.view.shape):
+        one, other_one = folded(one, other_one), folded(other_one, one)
     comparison = _pair(a, b, a.restored(one), b.restored(other_one), tolerance)
     if len(a.numeric) > 1 and len(b.numeric) > 1:
         _add_other_arrays(comparison.difference, a, b, (one.name, other_one.name), tolerance)
@@ -47,6 +50,8 @@ def _pair(a: Side, b: Side, one: Tensor, other: Tensor, tolerance: Tolerance) ->
 def _layer_by_layer(a: Side, b: Side, tolerance: Tolerance) -> Comparison:
     notes: list[str] = []
     ours, theirs = a.members(notes), b.members(notes)
+    if ours.keys().isdisjoint(theirs):  # a saved module's conv/weight is its state_dict's conv.weight
+        ours, theirs = ({name.replace("/", "."): array for name, array in side.items()} for side in (ours, theirs))
     names = shared_names(set(ours), set(theirs), notes)
     if not names:
         raise ImgconvError(

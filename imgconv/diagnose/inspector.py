@@ -12,6 +12,7 @@ from imgconv.containers.tensors import choose
 from imgconv.core.errors import ImgconvError, UsageError, listed
 from imgconv.diagnose.description import describe, sliced
 from imgconv.diagnose.expectations import Expectations
+from imgconv.diagnose.groups import arrays_of
 from imgconv.diagnose.images import is_in_memory_image
 from imgconv.diagnose.inspection import Guess, Inspection
 from imgconv.diagnose.survey import Surveyor
@@ -56,7 +57,7 @@ class Inspector:
 
     def _add_file(self, source: Any, reading: Reading) -> None:
         try:
-            arrays = reading.arrays(source)
+            arrays = arrays_of(source, reading)
         except NeedsShape as bare:
             if self.needs_one_array or bare.buffer.shape:
                 raise

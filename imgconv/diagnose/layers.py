@@ -12,10 +12,11 @@ from imgconv.containers.tensor import Tensor, joined
 from imgconv.core.errors import counted, listed
 from imgconv.core.order import path_key
 from imgconv.core.page import Array
+from imgconv.diagnose.borrowing import Opened, is_unfolded, lend
 from imgconv.diagnose.difference import Layer
 from imgconv.diagnose.gap import Tolerance, measure_gap
 from imgconv.diagnose.pair import have_one_shape
-from imgconv.diagnose.sides import Opened, Side, lend
+from imgconv.diagnose.sides import Side
 
 _ROUNDING = 0.999
 _OPPOSITE = {"": "", "first": "last", "last": "first"}
@@ -33,7 +34,7 @@ class Matched(NamedTuple):
 def match(name: str, a: Side, b: Side, one: Opened, other: Opened, tolerance: Tolerance) -> Matched:
     """The two as they are, unless they are much nearer with one side's channels moved."""
     ours, theirs = lend(one, other, (-1,))
-    ours, theirs = a.restored(ours), b.restored(theirs)
+    ours, theirs = a.restored(_flat_if_unfolded(ours, theirs)), b.restored(_flat_if_unfolded(theirs, ours))
     if len(ours.shape) == 1:
         pairs = ((arranged, theirs, _OPPOSITE[moved]) for arranged, moved in _arrangements(theirs, ours))
     else:
@@ -47,6 +48,10 @@ def match(name: str, a: Side, b: Side, one: Opened, other: Opened, tolerance: To
         if not gap.differing:
             break
     return best
+
+
+def _flat_if_unfolded(tensor: Tensor, other: Tensor) -> Tensor:
+    return tensor.reshaped((tensor.size,)) if is_unfolded(tensor, other) else tensor
 
 
 def _arrangements(model: Tensor, tensor: Tensor) -> Iterator[tuple[Tensor, str]]:

@@ -7,20 +7,16 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from imgconv.containers.folders import holds_tensors, name_in, tensor_files
 from imgconv.containers.formats.bare import NeedsShape
 from imgconv.containers.tensor import Tensor
 from imgconv.containers.tensors import choose
 from imgconv.core.errors import ImgconvError, UsageError
-from imgconv.core.page import dtype_named
+from imgconv.diagnose.borrowing import Opened
+from imgconv.diagnose.groups import arrays_of
 from imgconv.diagnose.images import image_files, image_tensor, is_in_memory_image
 from imgconv.view.options import ViewOptions
 from imgconv.view.reading import Reading, is_path
-
-Opened = Tensor | NeedsShape
-"""Bare bytes stay unread until the other side has lent them its shape."""
 
 _OWN_FLAGS = (
     "shape",
@@ -61,7 +57,7 @@ class Side:
         if self.is_image:
             return [image_tensor(self.source)]
         try:
-            return list(self.reading.arrays(self.source) if is_path(self.source) else [self._given()])
+            return list(arrays_of(self.source, self.reading) if is_path(self.source) else [self._given()])
         except NeedsShape as bare:
             return [bare]
 
@@ -138,17 +134,3 @@ def _with_key(side: Side, key: str | None) -> Side:
         return keyed if Path(side.source).is_file() and keyed.arrays else side
     except ImgconvError:
         return side
-
-
-def lend(one: Opened, other: Opened, shape: tuple[int, ...] | None = None) -> tuple[Tensor, Tensor]:
-    """Bare bytes take the other side's type, and its shape unless one is given. Two such are flat."""
-    if isinstance(one, NeedsShape) and isinstance(other, NeedsShape):
-        dtype = other.buffer.dtype or one.buffer.dtype
-        if dtype is None:
-            raise other
-        other = other.like(Tensor.of(np.empty(0, dtype_named(dtype))).reshaped(one.buffer.shape or (-1,)))
-    lender = one if isinstance(one, Tensor) else other
-    assert isinstance(lender, Tensor)
-    lender = lender.reshaped(shape or lender.shape)
-    ours, theirs = (side.like(lender) if isinstance(side, NeedsShape) else side for side in (one, other))
-    return ours, theirs

@@ -162,3 +162,23 @@ def test_help_leaves_out_flags_with_no_effect_but_accepts_them(cli):
     np.save("a.npy", A)
     assert "--depth" not in cli("diff --help").out
     cli("diff a.npy a.npy --depth 16 -j 2")
+
+
+@pytest.mark.parametrize("rows", [A.size, A.size // 32])
+def test_printed_numbers_take_the_other_side_s_shape(cli, rows):
+    np.save("a.npy", A)
+    np.savetxt("b.txt", A.reshape(rows, -1), fmt="%f")
+    assert "took the shape of a.npy" in cli("diff a.npy b.txt --atol 1e-6").err
+    cli("diff b.txt a.npy --atol 1e-6")
+    np.savetxt("b.txt", A[:, ::-1].reshape(rows, -1))
+    assert cli("diff a.npy b.txt --json", code=1).json["causes"] == ["channel-order"]
+    np.save("flat.npy", A.reshape(rows, -1))  # its header gives a shape
+    cli("diff a.npy flat.npy", code=1)
+
+
+def test_bare_bytes_of_another_width_are_told_to_give_their_type(cli):
+    np.save("a.npy", A)
+    A.astype(np.float16).tofile("half.bin")
+    assert "as in --dtype float16" in cli("diff a.npy half.bin", code=2).err
+    assert "as in --a-dtype float16" in cli("diff half.bin a.npy", code=2).err
+    cli("diff half.bin a.npy --a-dtype float16 --atol 0.001")

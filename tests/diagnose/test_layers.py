@@ -94,3 +94,29 @@ def test_real_resnet_dumps(cli):
     assert [broken["layers"][at]["cosine"] for at in (4, -1)] == pytest.approx([0.66, 0.92], abs=0.005)
     assert against("half", "--min-cosine", "0.999", code=0)["first_different"] is None
     against("nhwc_bin", code=0)
+
+
+def test_layers_printed_as_rows_are_matched(cli):
+    Path("printed").mkdir()
+    for name, values in NHWC.items():
+        np.savetxt(f"printed/{name}.txt", values.reshape(-1, values.shape[-1]))
+    assert "B's NHWC in 3 layers" in cli("diff ref printed").err
+
+
+def test_bare_layers_of_another_width_are_told_to_give_their_type(cli):
+    dump("half", {name: values.astype(np.float16) for name, values in LAYERS.items()}, bare=True)
+    assert cli("diff ref half", code=1).err.count("as in --dtype float16") == 1
+    cli("diff ref half --dtype float16 --atol 0.01")
+
+
+def test_key_may_name_a_group_of_arrays(cli):
+    np.savez("checkpoint.npz", **{f"model/{name}": values for name, values in LAYERS.items()}, epoch=3)
+    assert [layer["name"] for layer in cli("diff checkpoint.npz:model ref --json").json["layers"]] == list(SHAPES)
+    assert [array["name"] for array in cli("inspect checkpoint.npz:model --json").json["arrays"]] == list(SHAPES)
+    assert "has no array 'mod'" in cli("diff checkpoint.npz:mod ref", code=2).err
+
+
+def test_nested_names_pair_with_dotted_ones(cli):
+    for file, separator in (("module.npz", "/"), ("state.npz", ".")):
+        np.savez(file, **{f"{name}{separator}weight": values for name, values in LAYERS.items()})
+    assert "equal: 4 arrays" in cli("diff module.npz state.npz").out

@@ -55,7 +55,7 @@ def read_arrays(text: str, origin: str) -> list[Tensor]:
             initialiser = text[declared.end() - 1 : position].strip()
             values = _values(initialiser, _dtype(declared["type"], initialiser))
             values = values.reshape(checked_shape(_shape(declared["lengths"], macros, values.size), origin))
-            arrays.append(replace(Tensor.of(values, origin), name=declared["name"]))
+            arrays.append(replace(numerals.Printed.of(values, origin), name=declared["name"]))
         except NotNumbers as error:
             arrays.append(Tensor.unreadable(origin, declared["name"], (), f"is not an array of numbers: {error}"))
     return arrays

@@ -45,4 +45,6 @@ class Text(Container):
         except numerals.NotNumbers as error:
             raise ImgconvError(f"{file.origin} is text, but not an array: {error}.") from error
         said = [f"{file.origin}: {note}" for note in notes]
-        return [replace(Tensor.of(array, file.origin), name=name).noted(*said) for name, array in arrays.items()]
+        return [
+            replace(numerals.Printed.of(array, file.origin), name=name).noted(*said) for name, array in arrays.items()
+        ]
