@@ -32,6 +32,7 @@ _MOST, _FAR_BEHIND = 3, 3
 _SAMPLE_BYTES, _SAMPLES = 6 * 1024, 24
 _MOST_ROUGH, _LEAST_CLEAR = 0.75, 0.06
 _SURELY_SMOOTH, _SURELY_CLEAR = 0.6, 0.12
+_VERY_SMOOTH = 0.25
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,17 @@ def _readings(file: File, buffer: Buffer) -> Iterator[_Reading]:
             if stated or _is_sensible(numbers, name):
                 values = strides.c_order(file.data, 0, dtype, order == "big")
                 raster = find_raster(_ranks(values, numbers), file.size // dtype.itemsize)
-                if raster and raster.roughness < _MOST_ROUGH and raster.clarity > _LEAST_CLEAR:
+                if raster and raster.roughness < _MOST_ROUGH and _clarity(raster) > _LEAST_CLEAR:
                     yield _Reading(name, order, raster)
 
 
 def _is_plain(raster: Raster) -> bool:
-    return raster.roughness < _SURELY_SMOOTH and raster.clarity > _SURELY_CLEAR
+    return raster.roughness < _SURELY_SMOOTH and _clarity(raster) > _SURELY_CLEAR
+
+
+def _clarity(raster: Raster) -> float:
+    """In a photo that was squeezed flat, rows line up only a little better at the right width. But it is smooth."""
+    return raster.clarity * (2.5 if raster.roughness < _VERY_SMOOTH else 1)
 
 
 def _sample(file: File) -> Array:

@@ -3,7 +3,8 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from support import picture, scene
+from PIL import Image
+from support import SAMPLES, picture, scene
 
 from imgconv.containers.buffer import Buffer
 from imgconv.containers.candidates import candidates
@@ -89,3 +90,9 @@ def test_to_image_uses_a_confident_guess_aloud_and_to_npy_never_does(cli):
     np.testing.assert_array_equal(picture("out.png"), photo())
     assert cli("to-npy dump.bin -o out.npy", code=None).code
     assert not Path("out.npy").exists()
+
+
+@pytest.mark.parametrize("size", [(422, 60), (611, 75)])
+def test_photo_that_was_squeezed_flat_is_found(size):
+    squeezed = np.asarray(Image.open(SAMPLES / "mountains/dawn.jpg").resize(size))
+    assert first(squeezed) == ("uint8", squeezed.shape, "little", "hwc")
