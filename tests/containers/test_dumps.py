@@ -132,3 +132,22 @@ def test_big_endian_rgb565_becomes_a_picture(cli):
 def test_frame_that_does_not_fit_its_flags_is_refused(cli, flags, code, cause):
     Path("x.nv12").write_bytes(noise(16, 18, 0).tobytes())
     assert cause in cli(f"to-image x.nv12 {flags} -o out.png", code=code).err
+
+
+def test_hdf5_dataset_opens_under_each_of_its_names():
+    h5py = pytest.importorskip("h5py")
+    with h5py.File("x.h5", "w") as file:
+        file["encoder/weight"] = VALUES
+        file["tied"] = file["encoder/weight"]
+    same(open_tensor("x.h5", "tied").whole(), VALUES)
+
+
+def test_camera_frames_are_inspected_and_compared(cli):
+    Path("white.yuv").write_bytes(bytes([235] * 8 + [128] * 4))  # BT.601's white, in limited range
+    np.save("white.npy", np.full((2, 4, 3), 255, np.uint8))
+    flags = "--pixel-format nv12 --frame 4x2"
+    (array,) = cli(f"inspect white.yuv {flags} --json").json["arrays"]
+    assert (array["shape"], array["min"]) == ([2, 4, 3], 255)
+    cli(f"diff white.npy white.yuv {flags}")
+    cli("diff white.yuv[pixel-format=i420,frame=4x2] white.npy")
+    assert "needs --pixel-format" in cli("diff white.yuv white.npy", code=2).err

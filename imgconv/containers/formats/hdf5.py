@@ -34,9 +34,9 @@ class Hdf5(Container):
         h5py = extras.require("h5py", "hdf5", f"reading {file.origin}")
         with _errors(file):
             root = h5py.File(file.open(), "r")
-            names: list[str] = []
-            root.visit(names.append)  # it follows no link to another file
-            members = ((name, root[name]) for name in names)
+            links: dict[str, Any] = {}
+            root.visititems_links(links.__setitem__)  # `visit` gives a dataset under only one of its names
+            members = ((name, root[name]) for name, link in links.items() if isinstance(link, h5py.HardLink))
             return [_array(file, str(name), member) for name, member in members if isinstance(member, h5py.Dataset)]
 
 
