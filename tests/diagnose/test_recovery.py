@@ -105,3 +105,9 @@ def test_no_absurd_mean_or_std_is_offered(tensor):
 
 def test_stranger_is_called_one():
     assert "does not look like" in diff("a.png", np.random.default_rng(0).random((3, 16, 16))).notes[0]
+
+
+def test_resize_in_floats_is_found():
+    bands = [band.convert("F").resize((48, 40), Image.BICUBIC) for band in Image.open("a.png").split()]
+    found = diff("a.png", np.stack(bands)[None] / 255, atol=1e-6)
+    assert (found.equal, found.flags) == (True, ["--size", "48x40", "--filter", "bicubic", "--float-resize"])

@@ -133,6 +133,8 @@ class Search:
         for name in FILTERS if is_scaled else list(FILTERS)[:1]:
             for order in choices.PASS_ORDERS[: 2 if is_scaled and resampler_of(name).follows_pass_order else 1]:
                 yield {"filter": name, "pass_order": order}
+        if is_scaled and self.target.is_between_levels:
+            yield from ({"filter": name, "float_resize": True} for name in FILTERS)
 
     def _best(self, candidates: list[Fields], most: int) -> list[tuple[float, Fields]]:
         """With their misfits, the least first. Of two that fit alike, the earlier wins."""

@@ -6,7 +6,8 @@ import numpy as np
 
 from imgconv.containers.frames import Frames
 from imgconv.core import choices
-from imgconv.core.page import Array, Page
+from imgconv.core.page import Array, Page, is_float
+from imgconv.diagnose.causes.excerpt import grid_step
 from imgconv.diagnose.measures import standardised
 from imgconv.transform.geometry import Placement
 from imgconv.transform.resize import Size, resize
@@ -60,6 +61,11 @@ class Target:
         (across, down), (x_offset, y_offset) = placement.scale, placement.offset
         ours = standardised(preview.at((x[inside] - x_offset) / across, (y[inside] - y_offset) / down))
         return float(np.abs(ours @ standardised(self.probe[:, inside]).T).max(axis=0).mean())
+
+    @cached_property
+    def is_between_levels(self) -> bool:
+        """Whether its values may come from a resize in floats, which does not round them to even steps."""
+        return is_float(self.values.dtype) and not grid_step(self.probe[0])
 
     @cached_property
     def unpadded_size(self) -> Size:
