@@ -12,6 +12,7 @@ from imgconv.core.errors import counted
 from imgconv.core.layouts import ImageShape
 from imgconv.core.page import is_float
 from imgconv.diagnose.causes.cause import Mismatch, Normalisation
+from imgconv.diagnose.causes.channels import lost_channels
 from imgconv.diagnose.causes.rules import diagnose
 from imgconv.diagnose.difference import Comparison, Difference
 from imgconv.diagnose.gap import Gap, Tolerance, measure_gap
@@ -81,8 +82,9 @@ def compare_pair(a: Frames, b: Frames, tolerance: Tolerance, normalisation: Norm
             difference.notes.append("the shapes differ only by axes of length 1, which were passed over")
     elif one.size != other.size:
         difference.notes.append(_size_note(a, b))
-    if samples and not difference.equal and difference.differing != nonfinite:
-        causes, suspicions = diagnose(Mismatch(a, b, samples, normalisation))
+    if samples and not difference.equal:
+        rule = lost_channels if difference.differing == nonfinite else diagnose
+        causes, suspicions = rule(Mismatch(a, b, samples, normalisation))
         difference.causes, difference.explanations = [cause.name for cause in causes], [c.words for c in causes]
         difference.notes += suspicions
     if difference.causes == ["precision"] and difference.max_abs and not nonfinite:

@@ -158,3 +158,13 @@ def test_mean_and_std_of_a_manifest_or_of_flags_are_undone_first(cli, mistake, c
     assert cli("diff a.npy b.npy --json", code=1).json["causes"] == [cause]
     assert cli(f"diff plain.npy b.npy {numbers} --json", code=1).json["causes"] == [cause]
     assert "normalisation" in cli("diff plain.npy b.npy --json", code=1).json["causes"]
+
+
+def test_channel_of_nan_is_named_but_a_stray_nan_is_not():
+    maps = np.random.default_rng(0).normal(size=(2, 32, 6, 6))
+    broken = maps.copy()
+    broken[1, 21, 0, 0] = np.nan
+    assert diff(maps, broken).causes == []
+    broken[:, 21] = np.nan
+    assert "channel 21 has NaN or infinity in B" in diff(maps, broken).explanations[0]
+    assert "channel 21 has NaN or infinity in A" in diff(broken, maps).explanations[0]

@@ -11,6 +11,7 @@ import numpy as np
 from imgconv.core.page import Array
 from imgconv.diagnose.causes.cause import Normalisation
 
+MAX_SAMPLE = 1 << 27
 MOST_VALUES = 1 << 19
 _PIECE = 1 << 16
 _JPEG_BLOCK = 8

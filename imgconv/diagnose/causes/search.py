@@ -8,7 +8,7 @@ import numpy as np
 from imgconv.diagnose.causes.alignment import Alignment, Pair, likely_alignments
 from imgconv.diagnose.causes.cause import Diagnosis, Explanation, Mismatch
 from imgconv.diagnose.causes.channels import faulty_channels
-from imgconv.diagnose.causes.excerpt import MOST_VALUES, Excerpt, pieces, tiles, without_gaps
+from imgconv.diagnose.causes.excerpt import MAX_SAMPLE, MOST_VALUES, Excerpt, pieces, tiles, without_gaps
 from imgconv.diagnose.causes.lines import Line, fitted_lines
 from imgconv.diagnose.causes.pairing import Pairing, pairings
 from imgconv.diagnose.causes.quantisation import quantised, quantised_and_restored
@@ -18,7 +18,6 @@ from imgconv.diagnose.causes.rounding import LAST_DIGITS, exact, rounded_to_floa
 # Under each alignment, the first of these that has an explanation gives it.
 VALUE_RULES = (quantised, exact, rounded_to_floats, quantised_and_restored, rounded_to_steps, faulty_channels)
 
-MAX_SAMPLE = 1 << 27
 _MOST_FITTED = 8
 _MOST_CHECKED = 1024
 
