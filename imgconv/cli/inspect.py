@@ -51,7 +51,7 @@ def command(paths: tuple[str, ...], as_json: bool, quiet: bool, **flags: Any) ->
     if not quiet:
         console.notes(inspection.notes)
     for failure in inspection.failures[:_MOST_FAILURES]:
-        console.error(f"{failure}.")
+        console.error(failure if failure.endswith("?") else f"{failure}.")
     if len(inspection.failures) > _MOST_FAILURES:
         console.error(f"and {len(inspection.failures) - _MOST_FAILURES:,} more, which --json lists.")
     click.get_current_context().exit(1 if inspection.failures else 0)

@@ -44,7 +44,7 @@ class Expectations:
                 failures.append(f"expected range {wanted}, but its values span {info.min:.7g}:{info.max:.7g}")
         if (self.finite or self.range) and (info.nan or info.inf):
             failures.append(f"expected finite values, but it has {info.nan:,} NaN and {info.inf:,} infinite")
-        return [f"{info.file}: {failure}" for failure in failures]
+        return failures
 
 
 def _matches(wanted: tuple[int, ...], shape: tuple[int, ...]) -> bool:

@@ -51,7 +51,7 @@ class Inspector:
         if in_memory := [image for image in images if not is_path(image)]:
             inspection.folders.append(self.surveyor.of_images(in_memory, inspection.notes))
         if self.strict:
-            inspection.failures += _faults(inspection)
+            inspection.failures += _image_faults(inspection)
         inspection.notes = list(dict.fromkeys(inspection.notes))
         return inspection
 
@@ -59,9 +59,9 @@ class Inspector:
         try:
             arrays = arrays_of(source, reading)
         except NeedsShape as bare:
-            if self.needs_one_array or bare.buffer.shape:
+            if bare.buffer.shape or (self.needs_one_array and not bare.buffer.dtype):
                 raise
-            self._add_guesses(bare)
+            self._add_bare(bare)
             return
         # Flags speak of a file's main array. Its labels and names are only described.
         is_folder = is_path(source) and os.path.isdir(source)
@@ -69,10 +69,11 @@ class Inspector:
         for tensor in main if self.values else arrays:
             if tensor.dtype.hasobject and len(arrays) == 1:
                 tensor.numeric()  # refuses it, with the way out
+            label = tensor.origin if len(arrays) == 1 or is_folder else f"{tensor.origin}:{tensor.name}"
             if len(main) == len(arrays) or any(tensor is other for other in main):
-                self._add_array(tensor, reading.view, self.expected)
+                self._add_array(tensor, label, reading.view, self.expected)
             else:
-                self._add_array(tensor, ViewOptions(), Expectations(finite=self.expected.finite))
+                self._add_array(tensor, label, ViewOptions(), Expectations(finite=self.expected.finite))
 
     def _main(self, arrays: list[Tensor], source: Any) -> list[Tensor]:
         try:
@@ -82,7 +83,7 @@ class Inspector:
                 raise
             return []
 
-    def _add_array(self, tensor: Tensor, view: ViewOptions, expected: Expectations) -> None:
+    def _add_array(self, tensor: Tensor, label: str, view: ViewOptions, expected: Expectations) -> None:
         info = describe(tensor, view, self.surveyor.workers)
         if self.values:
             info.values = sliced(tensor.reshaped(info.shape), self.values).tolist()
@@ -91,21 +92,28 @@ class Inspector:
 
             info.thumbnails = thumbnails(tensor, view)
         self.inspection.arrays.append(info)
-        self.inspection.failures += expected.failures(info, tensor.dtype)
+        failures = [*expected.failures(info, tensor.dtype), *(info.warnings if self.strict else ())]
+        self.inspection.failures += [f"{label}: {failure}" for failure in failures]
         self.inspection.notes += tensor.notes
 
-    def _add_guesses(self, bare: NeedsShape) -> None:
+    def _add_bare(self, bare: NeedsShape) -> None:
         file = bare.file
         guesses = [
             Guess(file.origin, way.dtype, way.shape, way.byte_order, way.layout, way.flags())
             for way in candidates(file, bare.buffer)
         ]
+        if bare.buffer.dtype and not guesses:
+            vector = bare.as_vector().noted(f"nothing in {file.origin} looks like a picture, so it is read as a vector")
+            self._add_array(vector, file.origin, ViewOptions(), self.expected)
+            return
+        if self.needs_one_array:
+            raise bare
         self.inspection.candidates += guesses
         self.inspection.notes += bare.notes
         if not guesses:
             self.inspection.notes.append(
                 f"{file.origin} is {file.size:,} bare bytes, and nothing in them looks like a picture; "
-                "--dtype float32 --shape -1 reads them as a vector of that type"
+                "--dtype float32 reads them as a vector of that type"
             )
         if self.strict:
             self.inspection.failures.append(f"{file.origin}: it cannot be checked without --shape and --dtype")
@@ -117,9 +125,7 @@ def _is_image_table(source: Any) -> bool:
     return kind is not None and kind.role == "table" and kind.embeds
 
 
-def _faults(inspection: Inspection) -> Iterator[str]:
-    for info in inspection.arrays:
-        yield from (f"{info.file}: {warning}" for warning in info.warnings)
+def _image_faults(inspection: Inspection) -> Iterator[str]:
     for folder in inspection.folders:
         yield from (f"{entry['name']} is unreadable: {entry['reason'].rstrip('.')}" for entry in folder.unreadable)
         yield from (f"duplicates, with the same pixels: {listed(names)}" for names in folder.duplicates)

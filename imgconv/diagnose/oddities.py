@@ -29,7 +29,7 @@ def warnings_about(evidence: Evidence) -> list[str]:
     if not evidence.frames.tensor.size:
         return ["it is empty"]
     warnings = [f"it has {info.nan:,} NaN and {info.inf:,} infinite values"] if info.nan or info.inf else []
-    if info.max is None or evidence.frames.tensor.size == 1:
+    if info.max is None or evidence.frames.tensor.size - info.nan - info.inf == 1:
         return warnings
     if info.min == info.max:
         return [*warnings, "it is all zeros" if info.max == 0 else f"it is constant: every value is {info.max:g}"]

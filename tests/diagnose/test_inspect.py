@@ -246,3 +246,18 @@ def test_help_leaves_out_flags_with_no_effect_but_accepts_them(cli):
     np.save("x.npy", BATCH)
     assert "--cmap" not in cli("inspect --help").out
     cli("inspect x.npy --cmap magma")
+
+
+def test_failure_names_the_array_in_a_file_of_several(cli):
+    np.savez("x.npz", weight=np.eye(3), bias=np.array([1, np.nan]))
+    assert cli("inspect x.npz --strict --json", code=1).json["failures"] == [
+        "x.npz:bias: it has 1 NaN and 0 infinite values"
+    ]
+    assert "x.npz:bias: expected finite" in cli("inspect x.npz --expect-finite", code=1).err
+
+
+def test_bare_bytes_of_a_given_type_that_show_no_picture_are_a_vector(cli):
+    logits = np.random.default_rng(0).normal(size=1000).astype(np.float32)
+    logits.tofile("logits.bin")
+    (array,) = cli("inspect logits.bin --dtype float32 --expect-finite --json").json["arrays"]
+    assert (array["shape"], array["max"]) == ([1000], logits.max())

@@ -19,13 +19,18 @@ class NeedsShape(UsageError):
         flags = "--dtype" if buffer.shape else "--shape and --dtype"
         super().__init__(
             f"{file.origin} has no header that imgconv knows. If it is bare numbers ({file.size:,} bytes), "
-            f"give {flags}, as in --shape 1,3,224,224 --dtype float32.{''.join(f' Note: {note}.' for note in notes)}"
+            f"give {flags}, as in --shape 1,3,224,224 --dtype float32. `imgconv inspect` guesses them for a picture."
+            + "".join(f" Note: {note}." for note in notes)
         )
         self.file, self.buffer, self.notes = file, buffer, notes
 
     def like(self, other: Tensor) -> Tensor:
         """The bytes, with another tensor's shape and type for what the flags left open."""
         return _tensor(self.file, self.buffer.lent(other.shape, other.dtype.name)).noted(*self.notes)
+
+    def as_vector(self) -> Tensor:
+        """For bytes whose type was given."""
+        return _tensor(self.file, replace(self.buffer, shape=(-1,))).noted(*self.notes)
 
 
 class Bare(Container):
