@@ -168,3 +168,11 @@ def test_channel_of_nan_is_named_but_a_stray_nan_is_not():
     broken[:, 21] = np.nan
     assert "channel 21 has NaN or infinity in B" in diff(maps, broken).explanations[0]
     assert "channel 21 has NaN or infinity in A" in diff(broken, maps).explanations[0]
+
+
+@pytest.mark.parametrize(("written", "read", "zero"), [("int8", "uint8", -14), ("uint8", "int8", 114)])
+def test_quantised_bytes_read_with_the_other_sign_are_named(written, read, zero):
+    values = (to_tensor([scene(40, 32)]) - 0.45) / 0.25
+    found = diff(values, (np.rint(values / 0.02) + zero).astype(written).view(read))
+    assert found.causes == ["dtype", "quantisation"]
+    assert f"to {written}, with scale 0.02 and zero point {zero}" in found.explanations[1]

@@ -17,6 +17,7 @@ _SAME_WIDTH = (
     ("float32", "int32", "uint32"),
     ("float64", "int64"),
 )
+_FIX = "Read the buffer as the type that it was written in (--dtype)."
 _PROBE = 1 << 12
 _BLOCK = 1 << 18
 
@@ -34,14 +35,17 @@ def other_byte_order(mismatch: Mismatch) -> Diagnosis | None:
 
 def other_dtype(mismatch: Mismatch) -> Diagnosis | None:
     a, b = mismatch.a.tensor, mismatch.b.tensor
-    fix = "Read the buffer as the type that it was written in (--dtype)."
     if a.dtype != b.dtype and _have_same_bytes(a, b):
-        return Diagnosis([Cause("dtype", f"A and B hold the same bytes, as {a.dtype} and as {b.dtype}. {fix}")])
+        return Diagnosis([Cause("dtype", f"A and B hold the same bytes, as {a.dtype} and as {b.dtype}. {_FIX}")])
     for side, bad, good in (("B", b, a), ("A", a, b)):
         for written, read in (pair for names in _SAME_WIDTH for pair in permutations(names, 2)):
             if _is_mended(bad, good, partial(_reread, read=read, written=written)):
-                return Diagnosis([Cause("dtype", f"{side} holds {written} bytes that were read as {read}. {fix}")])
+                return Diagnosis([misread(side, written, read)])
     return None
+
+
+def misread(side: str, written: str, read: str) -> Cause:
+    return Cause("dtype", f"{side} holds {written} bytes that were read as {read}. {_FIX}")
 
 
 def _swapped(values: Array) -> Array:

@@ -8,6 +8,7 @@ from imgconv.core.page import Array, is_float
 from imgconv.diagnose.causes.cause import Cause, Explanation
 from imgconv.diagnose.causes.excerpt import Excerpt, exceeds, grid_step
 from imgconv.diagnose.causes.lines import Line
+from imgconv.diagnose.causes.misreading import misread
 from imgconv.diagnose.causes.rounding import looks_rounded
 from imgconv.diagnose.measures import rms
 
@@ -31,20 +32,33 @@ def quantised(excerpt: Excerpt, lines: list[Line]) -> Explanation | None:
     side = int(coded[1])
     if not coded[side] or not is_float(excerpt.dtypes[1 - side]):
         return None
-    values, codes = excerpt.flat[1 - side], excerpt.flat[side]
-    quantiser = _fitted(values, codes, excerpt.dtypes[side])
+    stored = excerpt.dtypes[side]
+    other_sign = np.dtype(np.uint8 if stored == np.int8 else np.int8)
+    return _quantised_to(stored, excerpt, side) or _quantised_to(other_sign, excerpt, side)
+
+
+def _quantised_to(dtype: np.dtype[Any], excerpt: Excerpt, side: int) -> Explanation | None:
+    def reread(codes: Array) -> Array:
+        lowest = np.iinfo(dtype).min
+        return np.asarray((codes - lowest) % 256 + lowest)
+
+    values, codes = excerpt.flat[1 - side], reread(excerpt.flat[side])
+    quantiser = _fitted(values, codes, dtype)
     if quantiser is None or (quantiser.zero == 0 and _is_pixel_scale(quantiser.scale)):
         return None
     numbers = f"{quantiser.scale:.8g}", quantiser.zero
     words = (
-        f"{'AB'[side]} is {'BA'[side]} quantised to {excerpt.dtypes[side]}, with scale {numbers[0]} and zero point "
+        f"{'AB'[side]} is {'BA'[side]} quantised to {dtype}, with scale {numbers[0]} and zero point "
         f"{numbers[1]}. {('--a-quantize', '--quantize')[side]} {numbers[0]},{numbers[1]} undoes that."
     )
+    causes = [Cause("quantisation", words)]
+    if dtype != excerpt.dtypes[side]:
+        causes.insert(0, misread("AB"[side], dtype.name, excerpt.dtypes[side].name))
 
     def holds(*sides: Array) -> bool:
-        return not exceeds(quantiser.rest(sides[1 - side], sides[side]), _SLACK)
+        return not exceeds(quantiser.rest(sides[1 - side], reread(sides[side])), _SLACK)
 
-    return Explanation([Cause("quantisation", words)], 1, rms(quantiser.rest(values, codes)) / codes.std(), holds)
+    return Explanation(causes, len(causes), rms(quantiser.rest(values, codes)) / codes.std(), holds)
 
 
 def quantised_and_restored(excerpt: Excerpt, lines: list[Line]) -> Explanation | None:
