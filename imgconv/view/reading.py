@@ -13,6 +13,7 @@ from imgconv.containers.table import container_for
 from imgconv.containers.tensor import Tensor
 from imgconv.containers.tensors import open_arrays, open_tensor
 from imgconv.core.errors import UsageError
+from imgconv.core.remote import is_url, locate
 from imgconv.recipe import Recipe
 from imgconv.sources.folders import split_glob
 from imgconv.sources.kinds import is_archive
@@ -75,14 +76,14 @@ class Reading:
     def tensors(self, source: Any, origin: str = "the array") -> list[Tensor]:
         """A folder gives one tensor for each file."""
         path, own = self.for_source(source)
-        if is_path(path) and os.path.isdir(path):
+        if is_folder(path):
             return open_folder(path, own.key, own.buffer)
         return [own.tensor(path, origin)]
 
     def arrays(self, source: Any) -> list[Tensor]:
         """Every array in a file, unless a key picks one."""
         path, own = self.for_source(source)
-        if not is_path(path) or own.key or os.path.isdir(path):
+        if not is_path(path) or own.key or is_folder(path):
             return own.tensors(path)
         return open_arrays(path, own.buffer)
 
@@ -108,6 +109,12 @@ class Reading:
 
 def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
+
+
+def is_folder(source: Any) -> bool:
+    if is_url(source):
+        return locate(source).is_dir()
+    return is_path(source) and os.path.isdir(source)
 
 
 def _recipe(recipe: Any, preset: str | None, like: Any) -> Recipe | None:

@@ -12,7 +12,7 @@ from imgconv.containers.tensor import Tensor
 from imgconv.core import notation
 from imgconv.sources import selection
 from imgconv.view.options import ViewOptions
-from imgconv.view.reading import Reading, is_path
+from imgconv.view.reading import Reading, is_folder, is_path
 from imgconv.view.rows import as_pictures
 from imgconv.view.subject import Subject, describe
 
@@ -76,7 +76,7 @@ class TensorSeries(Series):
         source, own = reading.for_source(source)
         self.path = os.fspath(source) if is_path(source) else None
         self.key, self.view, self.own_flags, self.notes = own.key, own.view, own.own_flags, []
-        self.is_folder = self.path is not None and os.path.isdir(self.path)
+        self.is_folder = is_folder(self.path)
         tensors = own.tensors(source, origin)
         grids = None
         if own.view.recipe and own.view.recipe.patchify and self.path and os.path.isfile(self.path):
