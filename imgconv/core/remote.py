@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from imgconv.core import extras
 from imgconv.core.errors import ImgconvError
 
-_SCHEME = re.compile(r"([a-z][a-z0-9+.-]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)  # one letter is a drive
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+::)*[A-Za-z][A-Za-z0-9+.-]+://")  # one letter is a drive
 _USER = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:@]+:(?![0-9]+/)[^\s@]*@")  # an AWS secret may hold a slash
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"=/]*=[^\s'\"]*")  # in a glob, ? is not followed by NAME=
 _SHORTEST_SECRET = 6

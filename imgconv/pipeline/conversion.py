@@ -11,7 +11,6 @@ from imgconv.codecs.images import is_image_file
 from imgconv.codecs.losses import SENTENCES as DECODING
 from imgconv.codecs.suffixes import without_suffix
 from imgconv.containers.output import Output
-from imgconv.containers.shard_set import ShardSet
 from imgconv.containers.staging import Staging, protect
 from imgconv.core import layouts
 from imgconv.core.errors import UsageError, counted, listed
@@ -112,7 +111,11 @@ class Conversion:
 
     def _shown(self, part: str | None) -> str:
         output = self.parse_output(self._named(part))
-        return (ShardSet(output, 0).index if self.sharding else output.path).as_posix()
+        if not self.sharding:
+            return output.path.as_posix()
+        from imgconv.containers.shard_set import ShardSet
+
+        return ShardSet(output, 0).index.as_posix()
 
     def _report(self, plan: Plan, outcomes: dict[str | None, Outcome], whole: Outcome) -> Report:
         recipe = self.settings.recipe

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from imgconv.core import notation
 from imgconv.core.errors import ImageError, ImgconvError, UsageError, counted, listed
@@ -23,8 +23,7 @@ Parts = dict[str | None, Iterable[Item]]
 """The items of each part of a split or, under None, of the whole."""
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     sample: int | None = None
     seed: int = 0
     shuffle: bool = False

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
-from imgconv.containers.shard_set import ShardSet
 from imgconv.containers.staging import Staging
 from imgconv.core import notation
 from imgconv.core.errors import UsageError, counted
@@ -13,9 +13,11 @@ from imgconv.pipeline.report import Outcome
 from imgconv.pipeline.runner import Runner
 from imgconv.pipeline.tolerance import nothing_converted
 
+if TYPE_CHECKING:
+    from imgconv.containers.shard_set import ShardSet
 
-@dataclass(frozen=True)
-class Sharding:
+
+class Sharding(NamedTuple):
     size: int
     part: tuple[int, int] | None = None
     """Only the Kth of N shares of the shards is written."""
@@ -31,6 +33,8 @@ class Sharding:
 
     def run(self, job: Job, staging: Staging, progress: Progress | None) -> Outcome:
         """Each shard appears as it is finished. Only the index is left in `staging`."""
+        from imgconv.containers.shard_set import ShardSet
+
         settings, total, plan = job.settings, job.total or 0, job.plan()
         shards = ShardSet(job.output, -(-total // self.size))
         if not settings.dry_run:
@@ -65,7 +69,7 @@ class Sharding:
             whole.files.append(shards.index.as_posix())
         return whole
 
-    def _jobs(self, job: Job, shards: ShardSet, plan: str) -> Iterator[Job]:
+    def _jobs(self, job: Job, shards: "ShardSet", plan: str) -> Iterator[Job]:
         assert isinstance(job.items, Sequence)
         settings = job.settings.tolerating_of(len(job.items))
         share, shares = self.part or (1, 1)
