@@ -44,6 +44,10 @@ class Dicom(ImageFile):
         self.pages = int(dataset.get("NumberOfFrames") or 1)
         if not 0 < self.pages <= len(data):
             raise ValueError(f"its header gives {self.pages} frames")
+        if "PixelData" in dataset and not dataset["PixelData"].is_undefined_length:
+            # As in pydicom, uncompressed frames count even where NumberOfFrames leaves them out.
+            counted = pydicom.pixels.utils.get_expected_length(dataset)
+            self.pages = max(self.pages, self.pages * len(dataset.PixelData) // (counted + counted % 2))
         self.pixel_bytes = 16 * dataset.get("SamplesPerPixel", 1)
         self.profile = dataset.get("ICCProfile")
         self.mode = "palette" if dataset.PhotometricInterpretation == "PALETTE COLOR" else None

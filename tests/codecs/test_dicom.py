@@ -62,6 +62,17 @@ def test_enhanced_file_rescales_each_frame_by_its_own_group():
     assert pages(data)[:, 0, 1, 0].tolist() == [1999, 2999]
 
 
+def test_frames_that_the_header_does_not_count_are_pages():
+    frames = np.stack([RAMP, RAMP[:, ::-1]])
+    same(pages(dicom(frames, NumberOfFrames=1))[..., 0], frames)
+
+
+def test_frames_of_one_bit_need_not_end_on_a_byte():
+    frames = noise(3, 3, 20).transpose(2, 0, 1) & 1
+    bits = {"BitsAllocated": 1, "BitsStored": 1, "HighBit": 0, "PixelData": pydicom.pixels.pack_bits(frames)}
+    same(pages(dicom(np.ascontiguousarray(frames), bits=8, **bits))[..., 0], frames)
+
+
 def test_monochrome1_is_inverted_with_a_note_except_as_native():
     data = dicom(RAMP, "MONOCHROME1")
     assert gray(data, dtype="native") == [4095, 3095, 1095, 0]
