@@ -106,6 +106,11 @@ class Output:
         return self.path / "imgconv.cache" if self.is_folder else self.path.with_name(f"{self.path.name}.cache")
 
     @property
+    def index_file(self) -> Location:
+        """What joins its shards, if it is written in shards."""
+        return self.folder / (self.path.stem + INDEX_SUFFIX)
+
+    @property
     def marker(self) -> Location:
         """It stands for as long as an upload leaves the output incomplete."""
         return marker_of(self.path, self.is_folder)
@@ -131,7 +136,7 @@ class Output:
             return False
         if self.is_folder:
             return path.name in (FOLDER_MANIFEST, self.cache_file.name)
-        if path.name == self.path.stem + INDEX_SUFFIX:
+        if path.name == self.index_file.name:
             return True
         stem, suffix, beside = map(re.escape, (self.path.stem, self.path.suffix, NPY.suffixes[0]))
         return bool(re.fullmatch(rf"{stem}(-[0-9]{{5,}})?({suffix}(\.json|\.cache)?|\.\w+{beside})", path.name))

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from imgconv.containers import ownership
 from imgconv.containers.cache import is_cache
-from imgconv.containers.formats.shard_index import INDEX_SUFFIX
 from imgconv.containers.locks import folder_lock
 from imgconv.containers.manifest import FORMAT_VERSION, read_json
 from imgconv.containers.output import Output
@@ -28,7 +27,7 @@ class ShardSet:
 
     @property
     def index(self) -> Location:
-        return self.output.folder / (self.output.path.stem + INDEX_SUFFIX)
+        return self.output.index_file
 
     def shard(self, number: int) -> Output:
         path = self.output.path

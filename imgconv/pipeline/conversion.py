@@ -111,11 +111,7 @@ class Conversion:
 
     def _shown(self, part: str | None) -> str:
         output = self.parse_output(self._named(part))
-        if not self.sharding:
-            return output.path.as_posix()
-        from imgconv.containers.shard_set import ShardSet
-
-        return ShardSet(output, 0).index.as_posix()
+        return (output.index_file if self.sharding else output.path).as_posix()
 
     def _report(self, plan: Plan, outcomes: dict[str | None, Outcome], whole: Outcome) -> Report:
         recipe = self.settings.recipe
