@@ -69,7 +69,9 @@ def find_manifest(path: Location, document: Any = None) -> Manifest:
     """The recipe and classes in a manifest or shard index (`document`), or of the output at `path`."""
     if document is not None:
         check_version(document, path)
-        shared = {key: document[key] for key in ("format_version", "recipe", "classes") if key in document}
+        shared = {
+            key: document[key] for key in ("format_version", "recipe", "classes", "box_classes") if key in document
+        }
         return Manifest.from_json(shared, path)
     if container_for(path) is SHARD_INDEX:
         return find_manifest(path, read_json(path) or {})
