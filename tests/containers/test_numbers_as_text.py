@@ -170,3 +170,9 @@ def test_our_own_header_reads_back_with_its_labels_and_manifest(cli, dtype):
 def test_text_on_stdin_is_inspected(cli):
     report = cli("inspect - --json", stdin=b"0.5 0.25 1\n").json
     assert report["arrays"][0]["shape"] == [3]
+
+
+def test_header_holds_rows_of_patches(cli):
+    for output in ("x.h", "x.npy"):
+        cli(f"to-npy --size 8 --patchify 4 -o {output}", save("a.png", noise(8, 8)))
+    same(open_tensor("x.h", "images").whole(), np.load("x.npy"))

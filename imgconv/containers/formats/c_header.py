@@ -36,7 +36,7 @@ class HeaderPacker(Packer):
         guard = f"IMGCONV_{self.name.upper()}_H_"
         self.file.write(f"{_SIGNATURE}\n#ifndef {guard}\n#define {guard}\n\n".encode())
         self.file.write(b"#include <math.h>\n#include <stdint.h>\n")
-        axes = [_AXES[axis] for axis in recipe.layout] if recipe and recipe.layout != "flat" else []
+        axes = [_AXES[axis] for axis in recipe.layout] if recipe and set(recipe.layout) <= _AXES.keys() else []
         self.file.write(_declaration(self.name, self.heading.main, axes).encode())
 
     def append(self, block: Array) -> None:
