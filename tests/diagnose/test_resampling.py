@@ -100,3 +100,14 @@ def test_benchmark_names_its_planted_mistakes():
     photos = [Image.fromarray(scene(400, 300, seed)) for seed in range(6)]
     right, total = script("benchmarks/causes.py").score(photos, {}, rounds=1)
     assert len(total) == 19 and right == total
+
+
+def test_noise_on_the_frames_of_a_video_is_no_other_order():
+    frames = to_tensor(PHOTO.crop((at, 0, PHOTO.width - 40 + at, PHOTO.height)).resize((96, 96)) for at in range(40))
+    for seed in range(4):
+        assert diff(frames, frames + np.random.default_rng(seed).normal(0, 0.05, frames.shape)).causes == []
+
+
+def test_resampling_is_named_with_another_order_of_samples():
+    one, other = ([small, np.roll(small, 40, axis=0)] for small in (SMALL, resized(Image.NEAREST)))
+    assert diff(to_tensor(one), to_tensor(other[::-1])).causes == ["sample-order", "resampling"]

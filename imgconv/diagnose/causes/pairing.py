@@ -32,6 +32,21 @@ class Pairing(NamedTuple):
         """Of a few pairs, the one whose values vary most."""
         return max(self.spread(8), key=lambda pair: np.nan_to_num(self.a.probe(pair[0]).astype(float)).std())
 
+    @property
+    def is_evident(self) -> bool:
+        """Whether the samples that it moves are far nearer for that. Frames of a video are alike in any order."""
+        moved = [pair for pair in self.pairs if pair[0] != pair[1]][:8]
+        if not moved or self.a.image != self.b.image:
+            return not moved
+        after = sum(self._unlikeness(ours, theirs) for ours, theirs in moved)
+        return after < sum(self._unlikeness(ours, ours) for ours, _ in moved) / 2
+
+    def _unlikeness(self, ours: int, theirs: int) -> float:
+        one, other = (
+            standardised(_thinned(read(*side)).mean(axis=0).reshape(-1)) for side in ((self.a, ours), (self.b, theirs))
+        )
+        return 1 - float(np.vecdot(one, other))
+
     def causes(self, alignment: Alignment, mismatch: Mismatch) -> list[Cause]:
         """Its own and the alignment's, with one `layout` at most."""
         causes = []
@@ -98,9 +113,13 @@ def _orders(a: Frames, b: Frames, samples: Sequence[int]) -> Iterator[list[Pair]
             yield [(sample, samples[match]) for sample, match in zip(samples, order, strict=True)]
 
 
+def _thinned(planes: Array) -> Array:
+    return planes[:4, :: planes.shape[1] // _THUMBNAIL + 1, :: planes.shape[2] // _THUMBNAIL + 1].astype(np.float64)
+
+
 def _summaries(planes: Array) -> Array:
     """Two that ignore scale, offset and channel order: a thumbnail, and the sorted values."""
-    planes = planes[:4, :: planes.shape[1] // _THUMBNAIL + 1, :: planes.shape[2] // _THUMBNAIL + 1]
+    planes = _thinned(planes)
     values = standardised(planes.reshape(len(planes), -1))
     mixed = values.mean(axis=0).reshape(planes.shape[1:])
     for axis in (0, 1):

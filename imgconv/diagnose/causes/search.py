@@ -78,7 +78,7 @@ def _explanations(
     """Those that reproduce the excerpt, the simplest first. Then `resampling`, which is only a judgement."""
     explained = [(alignment, explanation) for alignment, explanation, _ in attempts if explanation]
     yield from sorted(explained, key=lambda entry: _rank(entry[0].cost + entry[1].cost, entry[1].error))[:2]
-    nearest = _nearest(attempts)
+    nearest = _nearest(attempts) if pairing.is_evident else None
     # One sample is judged alone, since edits of several strengths would together pass for a resize.
     if nearest and (explanation := resampled(_excerpt(pairing, mismatch, nearest.alignment, [pairing.liveliest()]))):
         yield nearest.alignment, explanation
@@ -102,7 +102,7 @@ def _holds_throughout(pairing: Pairing, alignment: Alignment, explanation: Expla
 def _suspicions(pairing: Pairing, mismatch: Mismatch, attempts: list[Attempt]) -> list[str]:
     """The causes that would remove most of the difference, but not all of it."""
     nearest = _nearest(attempts)
-    if nearest is None or nearest.error > 0.3:
+    if nearest is None or nearest.error > 0.3 or not pairing.is_evident:
         return []
     plain = min((attempt.error for attempt in attempts if attempt.alignment == Alignment()), default=np.inf)
     if nearest.alignment != Alignment() and nearest.error > 0.3 * plain:
