@@ -4,13 +4,16 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from imgconv.core import remote
 from imgconv.core.errors import ImgconvError, UsageError, counted, listed
 from imgconv.core.text import PathLike
-from imgconv.sources.cells import Annotations
 from imgconv.sources.options import SourceOptions
 from imgconv.sources.source import Source
+
+if TYPE_CHECKING:
+    from imgconv.sources.cells import Annotations
 
 Stream = Callable[[], Iterator[Source]]
 """An archive whose names are only known as it is read."""
@@ -29,7 +32,7 @@ class Listing:
     entries: list[Source | Stream] = field(default_factory=list)
     complete: bool = True
     """Whether every name is known before the first image is read."""
-    annotations: Annotations | None = None
+    annotations: "Annotations | None" = None
     """The table, array or files that the sources' cells come from."""
     ignored: Counter[str] = field(default_factory=Counter)
     folders: list[str] = field(default_factory=list)

@@ -5,14 +5,16 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from fractions import Fraction
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from imgconv.core import notation
 from imgconv.core.errors import UsageError
 
+if TYPE_CHECKING:
+    from fractions import Fraction
+
 T = TypeVar("T")
-Shares = dict[str, Fraction]
+Shares = dict[str, "Fraction"]
 
 
 def rank(seed: object, name: str) -> bytes:
@@ -31,6 +33,8 @@ def shuffled(items: Iterable[T], name: Callable[[T], str], seed: int) -> list[T]
 
 def parse_shares(given: str | Mapping[str, float]) -> Shares:
     """From `train=80,val=10,test=10` or a mapping. The numbers may be percentages, fractions or any ratio."""
+    from fractions import Fraction
+
     wanted = "two or more names with shares above 0, such as train=80,val=10,test=10"
     if isinstance(given, Mapping):
         pairs = [(str(name), str(share)) for name, share in given.items()]
@@ -93,7 +97,7 @@ class _Tally:
         self.given: Counter[str] = Counter()
         self.total = 0
 
-    def lead(self, part: str) -> tuple[Fraction, str]:
+    def lead(self, part: str) -> tuple["Fraction", str]:
         """How far a part is ahead of its share of the items so far."""
         return self.given[part] - self.shares[part] * self.total, part
 

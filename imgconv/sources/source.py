@@ -4,13 +4,15 @@ import hashlib
 import os
 from collections.abc import Callable, Hashable
 from contextlib import closing, suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from imgconv.codecs.base import ImageFile
 from imgconv.codecs.images import open_image
 from imgconv.core import remote
 from imgconv.core.errors import ImageError
-from imgconv.sources.cells import Cells
+
+if TYPE_CHECKING:
+    from imgconv.sources.cells import Cells
 
 Admit = Callable[[int], None]
 
@@ -62,7 +64,7 @@ class Source(NamedTuple):
     """Why it cannot be converted, where that is known before it is opened."""
     file: str | None = None
     """Its path or URL, where that is not the base and the name."""
-    cells: Cells | None = None
+    cells: "Cells | None" = None
     """What a table, an array or a file beside it says about it."""
     split: str | None = None
 
