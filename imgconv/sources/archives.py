@@ -103,6 +103,3 @@ def _source(listing: Listing, archive: Input, name: str, member: Member | None) 
         problem = f"it unpacks to {byte_size(member.size)}, past the limit of 2 GiB for a member. Extract it first."
     name = f"{archive.name}/{name}" if archive.name else name
     return Source(name, listing.base, member, None if member else b"", problem, split=archive.split)
-
-
-ArchiveReader = Fetcher

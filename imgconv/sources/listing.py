@@ -102,9 +102,6 @@ class Listing:
         ignored = [f"ignored {counted(self.ignored.total(), 'other file')}: {listed(kinds, 8)}"] if kinds else []
         return [*ignored, *self.remarks, *(self.annotations.notes() if self.annotations else ())]
 
-    def ignored_note(self) -> list[str]:
-        return self.notes()
-
     def nothing_found(self, inputs: Iterable[PathLike]) -> ImgconvError:
         where = remote.shown(listed([os.fspath(given) for given in inputs] or self.containers))
         return ImgconvError("; ".join([f"found no images in {where}", *self.notes()]) + ".")
@@ -122,10 +119,3 @@ def as_paths(inputs: PathLike | Iterable[PathLike]) -> list[str]:
     if paths is None or not all(isinstance(path, str) for path in paths):
         raise UsageError("inputs must be a path, or a list of paths. For images in memory, use imgconv.load.")
     return paths
-
-
-def find_sources(inputs: list[str]) -> Listing:
-    from importlib import import_module
-
-    found: Listing = import_module("imgconv.sources.find").find_sources(inputs)
-    return found

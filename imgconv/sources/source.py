@@ -165,11 +165,3 @@ class Source(NamedTuple):
 
 def _absolute(path: str) -> str:
     return path if remote.is_url(path) else os.path.join(os.getcwd(), path)
-
-
-def open_source(source: Source) -> ImageFile:
-    return source.open()
-
-
-def is_archive(name: str) -> bool:
-    return name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz"))
