@@ -87,7 +87,7 @@ class Field:
         return iter(())
 
     def files(self) -> Iterable[str]:
-        """The files that it reads, for the depfile and so that they are never overwritten."""
+        """The local files that it reads, for the depfile and so that they are never overwritten."""
         return ()
 
     def folders(self) -> Iterable[str]:

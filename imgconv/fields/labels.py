@@ -9,6 +9,7 @@ import numpy as np
 from imgconv.containers.manifest import Manifest
 from imgconv.core.errors import ImageError, ImgconvError, UsageError, counted, listed
 from imgconv.core.losses import Losses
+from imgconv.core.remote import is_url
 from imgconv.fields.classes import Advice, Classes, Encoded, classes_file, encode, encode_indices, read_classes
 from imgconv.fields.field import Field, Rows
 from imgconv.fields.targets import Targets
@@ -86,7 +87,7 @@ class Labels(Field):
             yield Rows("labels", one_hot(table[start : start + step], len(self.classes), np.dtype(np.float32)))
 
     def files(self) -> Iterable[str]:
-        return filter(None, [self.classes_file])
+        return [self.classes_file] if self.classes_file and not is_url(self.classes_file) else []
 
     def notes(self) -> Iterable[str]:
         return self.remarks

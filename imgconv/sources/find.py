@@ -126,8 +126,7 @@ def _assign_splits(listing: Listing) -> None:
     listing.split_depth = depth = _wrappers(listing)
 
     def assigned(source: Source) -> Source:
-        is_row = source.member and source.member.part  # its name has no folders
-        return source if source.split or is_row else source._replace(split=_folder_at(depth, source.name))
+        return source if source.split or source.is_row else source._replace(split=_folder_at(depth, source.name))
 
     listing.apply(assigned)
 

@@ -43,7 +43,7 @@ def add_array(listing: Listing, address: Address) -> None:
             f"--labels {tensor.origin} has {counted(tensor.shape[0], 'label')}, but there are "
             f"{counted(len(sources), 'image')}. To match them by name, give a table."
         )
-    if not by_name and not all(source.member and source.member.part for source in sources):
+    if not by_name and not all(source.is_row for source in sources):
         listing.remarks.append(f"the labels of {tensor.origin} go to the images in order, from {sources[0].name}")
     rows = [Row(index, [cell]) for index, cell in enumerate(_cells(tensor))]
     table = Table(tensor.origin, rows, [0], unit="item")

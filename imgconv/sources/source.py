@@ -84,6 +84,11 @@ class Source(NamedTuple):
         return self.file is not None and self.member is None and remote.is_url(self.file)
 
     @property
+    def is_row(self) -> bool:
+        """Whether it lies inside a table or a tensor, and so has a name but no path."""
+        return bool(self.member and self.member.part)
+
+    @property
     def home(self) -> str:
         """The file or folder that a worker on another machine must be able to see."""
         return self.member.archive if self.member else self.file or self.base or os.curdir

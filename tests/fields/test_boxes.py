@@ -288,3 +288,11 @@ def test_earlier_outputs_box_classes_may_have_a_name_twice(cli, flag):
     cli("to-npy set/images --boxes coco.json -o x.npz")
     cli(f"to-npy set/images --boxes coco.json {flag} x.npz -o y.npz")
     assert np.load("y.npz")["box_labels"].tolist() == [1, 0, 0]
+
+
+def test_images_inside_a_table_get_their_boxes_by_name(cli):
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    cells = [{"bytes": Path(f"set/images/{name}.png").read_bytes(), "path": f"{name}.png"} for name in BOXES]
+    parquet.write_table(pa.table({"image": cells}), "t.parquet")
+    cli(f"to-npy t.parquet --boxes {coco()} -o x.npy")
+    same(np.load("x.boxes.npy"), CORNERS)

@@ -76,6 +76,30 @@ def test_credentials_reach_no_name_manifest_or_message(cli, guarded):
         assert "hunter22" not in result.out + result.err + Path("x.npy.json").read_text() + Path("x.d").read_text()
 
 
+COCO = '{"images": [], "categories": [{"id": 1, "name": "cat"}], "annotations": [%s]}'
+
+
+@pytest.mark.parametrize(
+    ("flag", "name", "text", "code"),
+    [
+        ("--boxes", "a.json", COCO % '{"image_id": 1, "category_id": 1, "bbox": [0, 0, 1, 1]}', 0),
+        ("--boxes", "a.json", COCO % "{}", 1),
+        ("--boxes", "a.json", "{", 1),
+        ("--boxes", "a.yaml", "names: [cat]", 1),
+        ("--labels folders --classes", "a.txt", "cat\ndog", 0),
+        ("--labels folders --classes", "a.txt", "cat\ncat", 1),
+        ("--labels", "a.csv", "file,label\n1.png,x", 1),
+        ("--like", "a.json", '{"size": 4}', 0),
+        ("--like", "a.json", "[]", 1),
+        ("--files-from", "a.txt", "pets/cat/1.png", 0),
+    ],
+)
+def test_credentials_of_a_flags_file_stay_out_too(cli, guarded, tmp_path, flag, name, text, code):
+    Guarded().pipe(f"{tmp_path.name}/{name}", text.encode())
+    result = cli(f"to-npy pets {flag} {guarded}/{name}?token=hunter22 --depfile x.d --json -o x.npy", code=code)
+    assert "hunter22" not in result.out + result.err + "".join(file.read_text() for file in Path().glob("x.*[dn]"))
+
+
 def test_downloads_overlap(cli, guarded, monkeypatch):
     together, original = threading.Barrier(5, timeout=20), Guarded.cat_file
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from imgconv.containers.manifest import Manifest
-from imgconv.core import notation
+from imgconv.core import notation, remote
 from imgconv.core.errors import ImageError, ImgconvError, UsageError, counted, listed
 from imgconv.core.losses import Losses
 from imgconv.core.page import Array
@@ -31,13 +31,15 @@ def create(
     listing: Listing, boxes: PathLike, classes: Classes = None, box_classes: Classes = None, **marked: str
 ) -> list[Field]:
     path = os.fspath(boxes)
+    if remote.is_url(path) and not coco.recognises(path):
+        raise ImgconvError(f"--boxes {remote.shown(path)}: only a COCO .json is read at a URL. Download it first.")
     format = next((format for format in FORMATS if format.recognises(path)), None)
     if format is None:
         raise _unknown(path)
     annotations: Annotations = format.read(path)
     listing.unignore(annotations.files)
     if unused := marked.keys() - {annotations.mark}:
-        raise UsageError(f"--{min(unused)} does not apply: the format of {path} has no such boxes.")
+        raise UsageError(f"--{min(unused)} does not apply: the format of {remote.shown(path)} has no such boxes.")
     mark = annotations.mark
     keeps = not mark or notation.word(f"--{mark}", marked.get(mark, _DEFAULTS[mark]), ("keep", "drop")) == "keep"
     return [Boxes(annotations, box_classes if classes is None else classes, keeps)]
@@ -132,7 +134,7 @@ class Boxes(Field):
         counts.update(boxes_lost=int((~seen).sum()), boxes_clipped=int(cut.sum()))
 
     def files(self) -> Iterable[str]:
-        return [*self.index.files, *filter(None, [self.classes_file])]
+        return [path for path in [*self.index.files, self.classes_file] if path and not remote.is_url(path)]
 
     def folders(self) -> Iterable[str]:
         return self.index.folders

@@ -64,7 +64,7 @@ class Annotations:
 
     def match(self, source: Source) -> str | None:
         """The longest name that the image's path ends in or, for images that were moved, one that ends in its name."""
-        path = parts(os.path.abspath(source.path))
+        path = parts(source.name if source.is_row else os.path.abspath(source.path))
         candidates = self._by_stem.get(path[-1], [])
         found = [name for name in candidates if _ends_with(path, parts(name))]
         # In a folder that the annotations know, an image has not moved: val/1.jpg is not train/1.jpg.

@@ -3,6 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
+from imgconv.core import remote
 from imgconv.core.errors import ImgconvError, counted
 from imgconv.core.text import read_text
 from imgconv.fields.boxes.annotations import Annotations, Objects, packed, stated_size
@@ -16,12 +17,13 @@ class _Box(NamedTuple):
 
 
 def recognises(path: str) -> bool:
-    return path.lower().endswith(".json")
+    return remote.shown(path).lower().endswith(".json")
 
 
-def read(path: str) -> Annotations:
+def read(given: str) -> Annotations:
+    path = remote.shown(given)
     try:
-        document = json.loads(read_text(path), object_hook=_slimmed)
+        document = json.loads(read_text(given), object_hook=_slimmed)
     except (ValueError, RecursionError) as error:
         raise ImgconvError(f"{path} is not valid JSON ({error}).") from error
     if not isinstance(document, dict) or not {"images", "categories"} <= document.keys():
