@@ -1,8 +1,8 @@
 """`imgconv.load`: images to an array in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from imgconv.pipeline.decoding import Decoder
 from imgconv.pipeline.samples import IMAGES, Batch, Item
 from imgconv.pipeline.stacking import Stacking
 from imgconv.recipe import Recipe
-from imgconv.sources.objects import source_of
+from imgconv.sources.objects import holds_many, source_of
 from imgconv.transform.sample import Hook
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _decoder = lru_cache(maxsize=16)(Decoder)
 
 
 def load(
-    source: "Loadable | Sequence[Loadable]",
+    source: "Loadable | Iterable[Loadable]",
     recipe: Recipe | None = None,
     *,
     out: Array | None = None,
@@ -34,7 +34,7 @@ def load(
     """Convert images in memory. The result is in the recipe's layout, so NCHW by default.
 
     `source` is a path, a URL, bytes, a binary stream, a PIL image, a Hugging Face image cell, an HWC array, a torch
-    tensor (CHW or HWC), or a list of them. A PIL image gives its current frame at Pillow's depth, so pass the path
+    tensor (CHW or HWC), or any iterable of them. A PIL image gives its current frame at Pillow's depth, so pass the path
     for 16-bit colour. `recipe` is by default float32 RGB in 0..1.
 
     `out` is filled and returned. It is any writable view, or CPU tensor, of the result's shape and type, and for one
@@ -46,7 +46,7 @@ def load(
     `load` does not say whether it dropped alpha or pages. `convert` does, in its report.
     """
     recipe = as_recipe(recipe)
-    sources = list(source) if isinstance(source, list | tuple) else [source]
+    sources = list(cast(Any, source)) if holds_many(source) else [source]
     if not sources:
         raise UsageError("there is no image to load: the list is empty.")
     target = None if out is None else _writable(out)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, overload
 
+from imgconv.containers.formats.shard_index import INDEX_SUFFIX
 from imgconv.containers.stored import Stored
 from imgconv.core.errors import ImgconvError, UsageError, counted
 from imgconv.core.remote import Location, locate
@@ -86,8 +87,12 @@ class Samples(Sequence[dict[str, Any]]):
 def open(path: PathLike) -> Samples:
     """The samples of an output, as a sequence of dicts that a torch `DataLoader` takes as it is.
 
-    `path` is a file, a folder or a shard index (`x.index.json`) that `to-npy` wrote, on disk or at a URL.
+    `path` is a file or a folder that `to-npy` wrote, on disk or at a URL. For shards it is their index
+    (`x.index.json`), or the name that `to-npy` was given.
     """
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"path must be a path, not a {type(path).__name__}.")
-    return Samples(locate(path))
+    place = locate(path)
+    if not place.exists() and (index := place.with_name(place.stem + INDEX_SUFFIX)).exists():
+        place = index
+    return Samples(place)

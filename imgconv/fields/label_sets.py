@@ -24,6 +24,7 @@ from imgconv.transform.onehot import IGNORED, padded
 from imgconv.transform.sample import Transform
 
 _BLOCK = 1 << 20
+_NO_VALUE = ("None", "nan", "<NA>")  # pandas has all three
 _ADVICE = Advice(negative=" If it marks unlabelled items, add --ignore.")
 
 
@@ -80,7 +81,9 @@ def from_memory(labels: Any, rules: Rules, as_masks: bool) -> LabelSet:
         item = as_array(item).tolist() if is_torch(item) else item
         if isinstance(item, list | tuple | set) or np.ndim(item):
             return [text for label in item for text in texts(label)]
-        if item is None or item == "":
+        if not isinstance(item, str) and str(item) in _NO_VALUE:
+            item = ""
+        if item == "":
             if not rules.multi and not rules.ignores(""):
                 raise ImgconvError("a label is empty. To give such items zeros, ignore the empty label ''.")
             return []

@@ -1,7 +1,7 @@
 """What a Python caller may give for one image, as a Source."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,6 +37,12 @@ class _Opened(Source):
 
     def open(self, admit: Admit | None = None) -> ImageFile:
         return self.image
+
+
+def holds_many(given: Any) -> bool:
+    """As a list, a generator or a dataset's column does. Text, bytes, cells, streams and arrays iterate too."""
+    is_one = isinstance(given, str | bytes | bytearray | memoryview | Mapping | np.ndarray) or hasattr(given, "read")
+    return isinstance(given, Iterable) and not is_one and not arrays.is_torch(given)
 
 
 def source_of(given: Any, name: str) -> Source:

@@ -15,6 +15,7 @@ def test_every_kind_of_source_gives_the_same_tensor():
     path, data = save("a.png", PIXELS), encoded(PIXELS)
     sources = [path, str(path), data, io.BytesIO(data), Image.fromarray(PIXELS), PIXELS]
     same(load(sources), to_tensor([PIXELS] * 6))
+    same(load(path.parent.glob("*.png")), to_tensor([PIXELS]))
 
 
 def test_result_is_the_callers_own_to_change():

@@ -111,7 +111,7 @@ def test_masks_go_there_and_back(cli, layout, axis):
 
 
 def test_python_errors_are_imgconv_errors():
-    for labels, classes in (([], None), (["x"], ["a"]), ([None], 2), ([1], 10**12)):
+    for labels, classes in (([], None), (["x"], ["a"]), ([None], 2), (["a", np.nan], None), ([1], 10**12)):
         with pytest.raises(ImgconvError):
             onehot(labels, classes)
 

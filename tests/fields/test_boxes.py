@@ -145,7 +145,7 @@ def test_boxes_stay_with_their_images_through_skips_shuffling_and_shards(cli):
         save(f"many/{name}.png", noise(80, 60))
     Path("many/4.png").write_bytes(b"")
     cli(f"to-npy many --boxes {coco(boxes)} --on-error skip --shuffle --shard-size 5 -o out/x.npz")
-    samples = imgconv.open("out/x.index.json")
+    samples = imgconv.open("out/x.npz")
     assert len(samples) == 11 and np.load("out/x-00001.npz")["box_samples"].max() < 5
     for sample in samples:
         assert sample["boxes"].tolist() == [list(box[1:]) for box in boxes[sample["name"][:-4]]]
