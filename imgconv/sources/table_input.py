@@ -136,10 +136,18 @@ class _Rows:
                 f"it is not evident which column of {table.name} names the images. "
                 f"It has {table.describe()}. Choose one with --name-column."
             )
-        # Where the images are numbered, a column of row numbers names them as well as the right one does.
-        distinct = [c for c in found if len({row.cell(c) for row in top}) == len(top) and table.heading(c) != str(c)]
-        self._note_rivals(chosen := likely[0] if likely else 0, [c for c in distinct if c in files or not files])
+        chosen = likely[0] if likely else 0
+        rivals = [column for column in found if (column in files or not files) and self._is_rival(column, chosen)]
+        self._note_rivals(chosen, rivals)
         return chosen
+
+    def _is_rival(self, column: int, chosen: int) -> bool:
+        """Whether it names another image in each row. Where images are numbered, a column of row numbers does."""
+        table = self.table
+        cells, taken = ([row.cell(at) for row in table.rows[:TOP]] for at in (column, chosen))
+        is_free = column not in [table.column(flag, heading) for flag, heading in self.options.columns]
+        is_headed = table.header is not None and bool(table.header.cell(column))
+        return is_free and is_headed and cells != taken and len(set(cells)) == len(cells)
 
     def _note_rivals(self, chosen: int, columns: list[int]) -> None:
         if others := [self.table.heading(column) for column in columns if column != chosen]:

@@ -144,3 +144,10 @@ def test_shares_may_be_fractions_or_percentages(cli, tree):
         done = cli("to-npy tree --json -o {split}.npy --split", shares)
         assert json.dumps([part["count"] for part in done.json["splits"].values()]) == "[15, 5, 5]"
         assert "ratio" not in done.err
+
+
+def test_splits_are_found_below_a_single_folder_that_holds_them(cli):
+    for name in ("train/cat", "train/dog", "val/dog"):
+        save(f"d/images/{name}/1.png", noise(2, 2))
+    cli("to-npy d --labels folders -o {split}.npz")
+    assert (np.load("val.npz")["classes"].tolist(), np.load("val.npz")["labels"].tolist()) == (["cat", "dog"], [1])
