@@ -26,7 +26,7 @@ C
 # Wine 8's own C runtime lacks functions that NumPy calls, so it has to load conda's.
 export WINEPREFIX=$home/wine WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n;mscoree=;mshtml=;winedbg.exe="
 export WINEPATH=Z:$home/python/Library/bin PYTHONPATH=Z:$PWD PYTHONPYCACHEPREFIX=Z:$home/bytecode
-export OPENBLAS_NUM_THREADS=1 # under Wine, NumPy's product of two large matrices crashes with more
+export OPENBLAS_CORETYPE=Nehalem # under Wine, its Haswell code can crash in NumPy's product of two large matrices
 unset IMGCONV_WEED # a Linux program, which Windows' Python cannot start and stop
 [ -d "$WINEPREFIX" ] || WINEDLLOVERRIDES="mscoree=;mshtml=" wine winecfg -v win10
 
