@@ -12,8 +12,8 @@ from imgconv.core.errors import ImgconvError, UsageError
 from imgconv.core.remote import Location, locate
 from imgconv.recipe import Recipe, bias
 from imgconv.recipe.models import hub
-from imgconv.recipe.models.base import Context
-from imgconv.recipe.models.table import CONFIG_FILES, MODEL_FILE, library_of, translate
+from imgconv.recipe.models.base import MODEL_FILE, Context
+from imgconv.recipe.models.table import CONFIG_FILES, library_of, translate
 
 Example = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -69,8 +69,8 @@ def _like(example: Example, backend: str | None) -> Like:
 def _of_document(document: Any, path: Location | None, backend: str | None, origin: object) -> Like:
     files = [path] if path else []
 
-    def model() -> Any:
-        if path is None or not (beside := path.with_name(MODEL_FILE)).is_file():
+    def read_beside(name: str) -> Any:
+        if path is None or not (beside := path.with_name(name)).is_file():
             return None
         files.append(beside)
         return read_json(beside)
@@ -80,7 +80,7 @@ def _of_document(document: Any, path: Location | None, backend: str | None, orig
     elif isinstance(document, dict) and "pass_order" in document:  # what `Recipe.to_json` gives
         like = _without_backend(Like(Recipe(**document)), backend)
     else:
-        recipe, notes = translate(document, Context(backend, model), origin)
+        recipe, notes = translate(document, Context(backend, read_beside), origin)
         like = Like(recipe, notes=tuple(notes))
     return like._replace(files=_local(files))
 

@@ -166,7 +166,8 @@ def test_class_order_can_be_given_or_taken_from_an_earlier_output(cli):
     cli(f"to-npy set/images --boxes {voc()} --classes order.txt -o x.npy")
     cli("to-npy set/images --boxes set --like x.npy -o y.npy")
     cli("to-npy set --labels folders --boxes set --box-classes order.txt -o z.npy")
-    for stem in "xyz":
+    cli("to-npy set/images --boxes set --like x.npy.json -o w.npy")
+    for stem in "wxyz":
         same(np.load(f"{stem}.box_labels.npy"), np.int64([1, 2, 2]))
     assert (
         "'dog'"

@@ -117,6 +117,14 @@ def test_keys_that_transformers_has_retired_change_nothing(name, key):
     assert like(**config, **{key: True}) == like(**config)
 
 
+@pytest.mark.parametrize("nested", [False, True])
+def test_mistrals_processor_makes_the_sides_multiples_of_its_merged_patches(nested):
+    images = {"image_processor_type": "PixtralImageProcessorFast", "patch_size": 14}
+    processor = {"processor_class": "PixtralProcessor", "patch_size": 14, "spatial_merge_size": 2}
+    folder(preprocessor_config=images, processor_config=processor | ({"image_processor": images} if nested else {}))
+    assert Recipe.like("model").multiple == (28, 28)
+
+
 @pytest.mark.parametrize("given", ["model", "model/preprocessor_config.json", "model/config.json"])
 def test_a_config_without_a_class_takes_its_models(given):
     folder(preprocessor_config={"size": 224}, config={"model_type": "clip"})

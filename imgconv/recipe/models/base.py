@@ -9,6 +9,9 @@ Config = dict[str, Any]
 Fields = dict[str, Any]
 """Keywords of a `Recipe`."""
 
+MODEL_FILE = "config.json"
+"""It names the model, which tells the class where a transformers config does not."""
+
 
 class Lacking(Exception):
     """A step that imgconv does not have. It holds the step's name, as the config spells it."""
@@ -17,8 +20,8 @@ class Lacking(Exception):
 class Context(NamedTuple):
     backend: str | None
     """As the user asked for it."""
-    read_model: Callable[[], Any]
-    """Gives the `config.json` beside the config, or None."""
+    read_beside: Callable[[str], Any]
+    """Gives the JSON file of that name beside the config, or None."""
 
 
 class Translation(NamedTuple):

@@ -26,6 +26,8 @@ class Family(NamedTuple):
     exact: bool = True
     renamed: tuple[tuple[str, str], ...] = ()
     """Old keys that the class still reads, each with the key that it stands for."""
+    from_processor: Callable[[Config], Config] | None = None
+    """The settings that the model's whole processor, given its config, passes to the class."""
 
 
 def _defaults(resample: int, size: Any, statistics: Fields, **others: Any) -> Config:
@@ -67,6 +69,12 @@ def _one_view(config: Config) -> Fields:
     if config.get("do_pan_and_scan"):
         raise Lacking("do_pan_and_scan")
     return {}
+
+
+def _merged_patches(processor: Config) -> Config:
+    if processor.get("processor_class") != "PixtralProcessor":
+        return {}
+    return {"patch_size": processor.get("patch_size", 16) * processor.get("spatial_merge_size", 1)}
 
 
 def _rows(config: Config) -> Fields:
@@ -165,6 +173,7 @@ FAMILIES = (
         _defaults(_BICUBIC, {"longest_edge": 1024}, CLIP, patch_size=16),
         (PAD,),
         scalings.pixtral,
+        from_processor=_merged_patches,
     ),
     Family(
         "PoolFormer",

@@ -11,8 +11,6 @@ from imgconv.recipe.recipe import Recipe
 
 LIBRARIES = (TRANSFORMERS, TIMM, OPEN_CLIP)
 CONFIG_FILES = tuple(name for library in LIBRARIES for name in library.files)
-MODEL_FILE = "config.json"
-"""It names the model, which tells the class where a transformers config does not."""
 
 
 def library_of(document: Any) -> Library | None:

@@ -5,10 +5,11 @@ import re
 import numpy as np
 
 from imgconv.core.errors import listed
-from imgconv.recipe.models.base import Config, Context, Fields, Lacking, Library, Translation, check_numbers
+from imgconv.recipe.models.base import MODEL_FILE, Config, Context, Fields, Lacking, Library, Translation, check_numbers
 from imgconv.recipe.models.families import CROP, FAMILIES, NORMALIZE, PAD, Family
 from imgconv.recipe.models.scalings import box, covers
 
+_PROCESSOR_FILE = "processor_config.json"
 _FILTERS = {
     "pil": {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box"},
     "torchvision": {0: "torch-nearest", 1: "torch-lanczos", 2: "torch-bilinear", 3: "torch-bicubic"},
@@ -48,6 +49,9 @@ def _translate(document: Config, context: Context) -> Translation:
     given = document.get("image_processor", document)  # processor_config.json nests it
     given = {key: value for key, value in given.items() if value is not None or key not in _OPERANDS}
     family, notes = _family(given, context)
+    if family.from_processor:
+        processor = document if "image_processor" in document else context.read_beside(_PROCESSOR_FILE)
+        given |= family.from_processor(processor or {})
     _check_steps(given, _KNOWN_STEPS)
     check_numbers(given, (*_OPERANDS, "pad_size", "crop_pct", "size_divisor", "min_pixels", "max_pixels"))
     backend = context.backend if context.backend in family.backends else family.backends[0]
@@ -76,7 +80,7 @@ def _family(given: Config, context: Context) -> tuple[Family, list[str]]:
         raise Lacking("the model's own code (auto_map)")
     by_name = {family.name.lower(): family for family in FAMILIES}
     named = given.get("image_processor_type") or given.get("feature_extractor_type")
-    model = {} if named else context.read_model() or {}
+    model = {} if named else context.read_beside(MODEL_FILE) or {}
     if named := named or model.get("image_processor_type"):
         name = re.sub(r"(imageprocessor(fast|pil)?|featureextractor)$", "", str(named).lower())
         if name not in by_name:
@@ -135,5 +139,5 @@ def _values(config: Config, family: Family, backend: str) -> Fields:
 
 
 TRANSFORMERS = Library(
-    "transformers", ("processor_config.json", "preprocessor_config.json"), _recognises, _translate, has_backends=True
+    "transformers", (_PROCESSOR_FILE, "preprocessor_config.json"), _recognises, _translate, has_backends=True
 )
