@@ -14,6 +14,7 @@ from imgconv.diagnose.inspection import ArrayInfo, Inspection, Statistics
 from imgconv.diagnose.survey import Survey
 
 _MOST_CHANNELS = 16
+_MOST_IN_FULL = 16
 _BARS = " \u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"
 _PLAIN_BARS = " .:-=+*#@"
 
@@ -21,12 +22,16 @@ _PLAIN_BARS = " .:-=+*#@"
 def show(inspection: Inspection) -> None:
     console = rich_console()
     arrays_in = Counter(info.file for info in inspection.arrays)
-    for info in inspection.arrays:
-        if info.values is None:
-            _show_array(console, info, f"{info.file}:{info.name}" if arrays_in[info.file] > 1 else info.file)
-        else:
-            for line in _rows(info.values):
-                say(line)
+    for file, infos in groupby(inspection.arrays, lambda info: info.file):
+        if arrays_in[file] > _MOST_IN_FULL:
+            _show_table(console, file, list(infos))
+            continue
+        for info in infos:
+            if info.values is None:
+                _show_array(console, info, f"{file}:{info.name}" if arrays_in[file] > 1 else file)
+            else:
+                for line in _rows(info.values):
+                    say(line)
     for file, guesses in groupby(inspection.candidates, lambda guess: guess.file):
         _heading(console, file, "bare bytes, which look like a picture with these flags")
         leads = chain(["likeliest"], repeat("or"))
@@ -47,6 +52,19 @@ def _show_array(console: Console, info: ArrayInfo, name: str) -> None:
         from imgconv.view.style import Style
 
         draw_sheet(console, info.thumbnails, Style(), widest=24)
+
+
+def _show_table(console: Console, file: str, infos: list[ArrayInfo]) -> None:
+    """A line for each array, as suits a checkpoint."""
+    size = byte_size(sum(info.bytes for info in infos))
+    _heading(console, file, f"{counted(len(infos), 'array')}, {size} (--key NAME shows one in full)")
+    rows = [["name", "type", "shape", "min", "max", "mean", "std", ""]]
+    for info in infos:
+        numbers = map(_number, (info.min, info.max, info.mean, info.std))
+        rows.append([printable(info.name), info.dtype, str(info.shape), *numbers, "; ".join(info.warnings)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def _heading(console: Console, name: str, rest: str) -> None:

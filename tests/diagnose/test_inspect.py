@@ -261,3 +261,11 @@ def test_bare_bytes_of_a_given_type_that_show_no_picture_are_a_vector(cli):
     logits.tofile("logits.bin")
     (array,) = cli("inspect logits.bin --dtype float32 --expect-finite --json").json["arrays"]
     assert (array["shape"], array["max"]) == ([1000], logits.max())
+
+
+def test_file_of_many_arrays_gets_a_line_for_each(cli):
+    np.savez("weights.npz", **{f"w{index}": np.array([index, index + 2.0]) for index in range(20)}, bias=np.zeros(3))
+    heading, _, *rows = cli("inspect weights.npz").out.splitlines()
+    assert heading.startswith("weights.npz: 21 arrays")
+    assert rows[7].split() == ["w7", "float64", "(2,)", "7", "9", "8", "1"]
+    assert rows[20].endswith("it is all zeros")
