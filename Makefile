@@ -54,6 +54,7 @@ docs: demo
 	$(BIN)/python scripts/write_reference.py
 	$(BIN)/python scripts/write_python_reference.py
 	$(BIN)/python scripts/write_families.py
+	$(BIN)/python scripts/draw_overlay.py
 	$(BIN)/python scripts/run_examples.py
 	cp demo/mosaic.png docs/mosaic.png
 
