@@ -98,7 +98,7 @@ def convert(
             where=where,
             group_column=group_column,
             splits=selection.has_parts and split is None,
-            stream=selection.can_stream and not (sharding or incremental),
+            stream=selection.can_stream and not (sharding or incremental or field_flags.get("mask_suffix")),
             outputs=[output],
             **label_flags,
         ),

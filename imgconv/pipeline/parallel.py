@@ -45,7 +45,8 @@ class _Feed:
             if item is None:
                 break
             taken.append(item)
-            data += len(item.source.data or b"")
+            for file in item.files:
+                data += len(file.data or b"")
         return taken
 
     def give_back(self, items: list[Item]) -> None:
@@ -138,4 +139,4 @@ def _queued(
 
 
 def _data_bytes(items: list[Item]) -> int:
-    return sum(len(item.source.data) for item in items if item.source.data)
+    return sum(len(file.data) for item in items for file in item.files if file.data)

@@ -70,7 +70,7 @@ class Record:
             self._stacking.check(own[0].source.path, batch)
         origins, pages, orientations, source_bytes = zip(*batch.keys, strict=True)
         self.names += [item.source.name for item in own]
-        self.annotations += [item.annotations for item in own]
+        self.annotations += [item.annotations and tuple(map(_without_bytes, item.annotations)) for item in own]
         self.items.extend([self.seen + position for position in batch.positions])
         self.origins += origins
         self.pages.extend(pages)
@@ -116,3 +116,8 @@ class Record:
             manifest.shape = [count, *shape] if layouts.is_batched(recipe.layout) or not self._stacking else list(shape)
         else:
             manifest.shape = None
+
+
+def _without_bytes(annotation: Any) -> Any:
+    """The record lasts for the whole run, so it must not hold every mask that was fetched."""
+    return annotation._replace(data=None) if isinstance(annotation, Source) else annotation

@@ -41,8 +41,8 @@ class Runner:
         self._fetchers.close()
 
     def _fetcher(self) -> Fetcher:
-        planned = (item.source for job in self._jobs if job.total for item in job.items if not item.problem)
-        return self._fetchers.enter_context(Fetcher(planned))
+        planned = (item for job in self._jobs if job.total for item in job.items if not item.problem)
+        return self._fetchers.enter_context(Fetcher(file for item in planned for file in item.files))
 
     @cached_property
     def _for_hashing(self) -> Fetcher:
@@ -158,10 +158,9 @@ def _worker(job: Job, previous: "Previous | None") -> Worker:
 def _fetched(items: Iterable[Item], fetcher: Fetcher) -> Iterator[Item]:
     """With their bytes at hand, where a worker cannot get those itself."""
     ahead, behind = tee(items)
-    sources = fetcher.attach(item.source for item in ahead if not (item.rows or item.problem))
+    files = fetcher.attach(file for item in ahead if not (item.rows or item.problem) for file in item.files)
     for item in behind:
-        source = item.source if item.rows or item.problem else next(sources)
-        yield item if source is item.source else item._replace(source=source)
+        yield item if item.rows or item.problem else item.holding(files)
 
 
 def _cache_key(job: Job) -> str:

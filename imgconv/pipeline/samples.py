@@ -1,7 +1,7 @@
 """What goes into a worker and what comes out: items in, and samples out, stacked into batches."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -30,6 +30,21 @@ class Item(NamedTuple):
     """Why it cannot be converted, where that is known before it is opened."""
     rows: range | None = None
     """Where the previous output already holds its samples."""
+
+    @property
+    def files(self) -> Sequence[Source]:
+        """What a worker reads: the source, and any annotation that is a file, such as a mask."""
+        if not self.annotations:
+            return (self.source,)
+        return [part for part in (self.source, *self.annotations) if isinstance(part, Source)]
+
+    def holding(self, files: Iterator[Source]) -> "Item":
+        """With the next of these in place of each of its own files."""
+        source = next(files)
+        if source is self.source and not self.annotations:
+            return self
+        annotations = tuple([next(files) if isinstance(part, Source) else part for part in self.annotations])
+        return Item(source, annotations, self.problem, self.rows)
 
 
 class Key(NamedTuple):
