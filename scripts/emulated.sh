@@ -19,7 +19,7 @@ install_wheels() {
     "${PYTHON:-python3}" -m venv "$home/uv"
     "$home/uv/bin/python" -m pip install -q uv
     "$home/uv/bin/uv" pip install -q --python "$home/uv" --python-platform "$1" --python-version 3.12 \
-        --only-binary :all: --target "$2" -r pyproject.toml --extra test pytest-timeout
+        --only-binary :all: --target "$2" -r pyproject.toml --extra test
     cp pyproject.toml "$home"
 }
 

@@ -27,4 +27,4 @@ ln -sf emulated "$bin/python"
 
 export PYTHONPATH=$PWD PYTHONPYCACHEPREFIX=$home/bytecode
 "$bin/imgconv" --version | grep "native kernel"
-"$bin/emulated" -m pytest -p no:cacheprovider --timeout 900 "$@"
+"$bin/emulated" -m pytest -p no:cacheprovider -o faulthandler_timeout=900 "$@"

@@ -33,4 +33,4 @@ unset IMGCONV_WEED # a Linux program, which Windows' Python cannot start and sto
 # Wine gives Python no valid handle for a stream that is a plain file, so all three are pipes.
 python() { : | wine "$home/python/python.exe" "$@" 2>&1 | cat; }
 python -m imgconv --version | grep "native kernel"
-python -m pytest -p no:cacheprovider --timeout 300 "$@"
+python -m pytest -p no:cacheprovider -o faulthandler_timeout=300 "$@"
