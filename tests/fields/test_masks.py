@@ -1,3 +1,6 @@
+import shutil
+import tarfile
+
 import numpy as np
 import pytest
 import tifffile
@@ -62,3 +65,16 @@ def test_volume_mask_follows_the_axes_of_an_ome_stack(cli, times):
     tifffile.imwrite("s0.ome.tif", np.zeros((2, 3, 2, 4, 6), np.uint16), metadata={"axes": "TZCYX"})
     cli("to-npy s0.ome.tif --pages axes --page-range 1:3 --masks masks -o x.npy")
     same(np.load("x.masks.npy"), np.broadcast_to(volumes[:, 1:3], (2, 2, 4, 6)))
+
+
+@pytest.mark.parametrize("flags", ["", "--shuffle"])
+def test_archive_is_not_opened_again_for_each_mask(cli, monkeypatch, flags):
+    for number in range(9):
+        for ending in (".png", "_m.png"):
+            save(f"in/{number}{ending}", np.full((2, 2), number, np.uint8))
+    shutil.make_archive("a", "gztar", "in")
+    opened, original = [], tarfile.open
+    monkeypatch.setattr(tarfile, "open", lambda **options: opened.append(options) or original(**options))
+    cli(f"to-npy a.tar.gz --mask-suffix _m {flags} --dtype uint8 -j 1 -o x.npy")
+    same(np.load("x.masks.npy"), np.load("x.npy")[:, 0])
+    assert len(opened) == 2  # to list it, and to read it
