@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import combinations
 from pathlib import Path
 
 from imgconv.codecs.images import is_image_file
@@ -16,6 +15,7 @@ from imgconv.core import layouts
 from imgconv.core.errors import UsageError, counted, listed
 from imgconv.core.remote import is_url
 from imgconv.core.text import PathLike
+from imgconv.pipeline import leaks
 from imgconv.pipeline.build_files import BuildFiles, targets_of
 from imgconv.pipeline.job import Job, Progress, Settings
 from imgconv.pipeline.plan import SPLIT, Plan, Request
@@ -113,6 +113,17 @@ class Conversion:
         output = self.parse_output(self._named(part))
         return (output.index_file if self.sharding else output.path).as_posix()
 
+    def _leaks(self, plan: Plan, outcomes: dict[str | None, Outcome]) -> Iterator[str]:
+        def is_earlier(part: str) -> bool:
+            if part in outcomes:
+                return False
+            manifest = self.parse_output(self._named(part)).current()
+            return bool(self.sharding or (manifest and manifest.split == part))
+
+        yield from leaks.duplicates(outcomes)
+        if plan.selection.shares and not is_url(self.output):
+            yield from leaks.earlier_parts(self._shown(None), is_earlier)
+
     def _report(self, plan: Plan, outcomes: dict[str | None, Outcome], whole: Outcome) -> Report:
         recipe = self.settings.recipe
         sentences = DECODING | TRANSFORMING
@@ -149,7 +160,7 @@ class Conversion:
             classes=whole.classes,
             class_counts=whole.class_counts,
             files=whole.files,
-            notes=[*notes, *plan.notes, *_leaks(outcomes)],
+            notes=[*notes, *plan.notes, *self._leaks(plan, outcomes)],
             dry_run=self.settings.dry_run,
             splits=splits or None,
         )
@@ -157,15 +168,3 @@ class Conversion:
 
 def _folders(plan: Plan) -> list[str]:
     return [*plan.listing.folders, *(folder for field in plan.fields for folder in field.folders())]
-
-
-def _leaks(outcomes: dict[str | None, Outcome]) -> Iterator[str]:
-    for (one, ours), (other, theirs) in combinations(outcomes.items(), 2):
-        twins = [
-            (name, theirs.contents[content]) for content, name in ours.contents.items() if content in theirs.contents
-        ]
-        if twins:
-            yield (
-                f"{one} and {other} hold the same content in {counted(len(twins), 'duplicate file')}, "
-                f"which leaks from one to the other: {listed([' and '.join(pair) for pair in twins], 3)}"
-            )

@@ -93,6 +93,21 @@ def test_same_content_in_two_parts_is_a_warning(cli, tree):
         assert f"{one} and {other}" in cli(line).err
 
 
+@pytest.mark.parametrize(
+    ("output", "left"),
+    [
+        ("a[1]/{split}.npz", "a[1]/test.npz"),
+        ("{split}/{split}.npy", "test/test.npy"),
+        ("parts/{split}/", "parts/test"),
+        ("{split}.npy --shard-size 50", "test.index.json"),
+    ],
+)
+def test_part_left_by_an_earlier_split_is_noted(cli, tree, output, left):
+    cli(f"to-npy tree -o {output.replace('{split}', 'whole').split()[0]}")
+    assert "earlier split" not in cli(f"to-npy tree --split train=6,val=2,test=2 -o {output}").err
+    assert f"an earlier split left {left}, which" in cli(f"to-npy tree --split train=8,val=2 -o {output}").err
+
+
 def test_group_stays_in_one_part(cli, tree):
     rows = "".join(f"{name},{name[:3]},p{number // 3}\n" for number, name in enumerate(tree))
     Path("tree/t.csv").write_text(f"file,label,patient\n{rows}")
