@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from imgconv.codecs.images import is_image_file
 from imgconv.codecs.suffixes import IMAGE_SUFFIXES, NEWER_SUFFIXES
@@ -21,9 +21,9 @@ from imgconv.sources.source import Source
 COMMON_SUFFIXES = IMAGE_SUFFIXES - NEWER_SUFFIXES
 
 # The words by which `datasets` knows a split, in a folder's or a file's name.
-_SPLIT = re.compile(
-    r"(?:^|[-._ /0-9])(train|training|validation|valid|val|dev|test|testing|eval|evaluation)(?=[-._ /0-9])"
-)
+_WORDS = "train|training|validation|valid|val|dev|test|testing|eval|evaluation"
+_WHOLE_NAME = re.compile(rf"(?:^|/)({_WORDS})[./]")
+_IN_A_NAME = re.compile(rf"(?:^|[-._ /0-9])({_WORDS})(?=[-._ /0-9])")
 _SHARD = re.compile(r"(?:^|/)([^/]+)-[0-9]{5}-of-[0-9]{5}[^/]*$")
 
 
@@ -143,14 +143,30 @@ def _tensors(names: list[str], released: bool) -> list[str]:
 
 
 def split_of(name: str) -> str | None:
-    """The split that a dataset's file belongs to."""
+    """The split that a dataset's file belongs to. `test_set/train/0.parquet` is of `train`."""
+    if stated := re.search(r"(?:^|/)split=(\w[^/]*)/", name):
+        return stated[1]
     shard = _SHARD.search(name)
     if shard and shard[1] != "data":
         return shard[1]
     if shard and "/" in name:  # as `save_to_disk` writes: SPLIT/data-00000-of-00001.arrow
         return name.split("/")[-2]
-    word = _SPLIT.search(name.lower())
+    word = _WHOLE_NAME.search(name.lower()) or _IN_A_NAME.search(name.lower())
     return word[1] if word else None
+
+
+def with_own_splits(found: list[Source | Input]) -> list[Source | Input]:
+    """Beside `train.parquet`, `holdout.parquet` is a split too, though its name is not a usual one."""
+    homes = {posixpath.dirname(item.name) for item in found if isinstance(item, Input) and item.split}
+
+    def named(item: Source | Input) -> Source | Input:
+        if isinstance(item, Source) or item.split or not (item.kind and item.kind.role == "table" and item.kind.embeds):
+            return item
+        path = PurePosixPath(item.name)
+        has_own_folder = path.parent.name and posixpath.dirname(item.name) not in homes
+        return item._replace(split=path.parent.name if has_own_folder else path.stem)
+
+    return list(map(named, found)) if homes else found
 
 
 def _how_to_reach(listing: Listing, folder: Input, rest: list[str]) -> list[str]:

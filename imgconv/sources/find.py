@@ -1,14 +1,13 @@
 """From what the user typed to named sources in a fixed order, each with its cells and its split."""
 
 import os
-from itertools import chain
 from pathlib import Path
 
 from imgconv.core import remote, stdio
 from imgconv.core.errors import ImgconvError, UsageError, listed, os_errors
 from imgconv.core.text import read_paths
 from imgconv.sources.archives import add_archive
-from imgconv.sources.contents import folder_contents, split_of
+from imgconv.sources.contents import folder_contents, split_of, with_own_splits
 from imgconv.sources.inputs import Input, classify, classify_listed, named
 from imgconv.sources.kinds import KINDS, TENSOR, TEXT, role_of
 from imgconv.sources.listing import Listing
@@ -29,7 +28,7 @@ def find_sources(inputs: list[str], options: SourceOptions = _NO_OPTIONS) -> Lis
         given += map(classify_listed, read_paths(options.files_from))
         listing.containers.append(os.fspath(options.files_from))
     given, listing.base = named(given)
-    found = list(chain.from_iterable(_expanded(listing, entry) for entry in given))
+    found = with_own_splits([item for entry in given for item in _expanded(listing, entry)])
     labels = _labels_input(options)
     needs_all_names = options.splits or options.sidecar or (labels and labels.kind is TENSOR)
     _add(listing, found, may_stream=options.stream and not needs_all_names)

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
+from urllib.parse import unquote
 
 from imgconv.codecs.suffixes import without_suffix
 from imgconv.containers.manifest import read_json
@@ -95,8 +96,9 @@ class _Rows:
             listing.remarks.append(f"took {table.where(above[-1])} for the header")
         if not table.rows:
             raise ImgconvError(f"{table.name} has no rows.")
-        if entry.split and table.header and "split" in named and table.headed("split") is None:
-            table.add_column("split", entry.split)
+        for heading, cell in (_partitions(entry.name) | {"split": entry.split}).items():
+            if cell is not None and table.header and heading in named and table.headed(heading) is None:
+                table.add_column(heading, cell)
         self.embedded, self.name_column = self._image_columns()
         if not self.embedded and table.rows[-1].is_total() and not self.paths.has(self._path(table.rows[-1])):
             listing.remarks.append(f"took {table.where(table.rows.pop())} for a total, not an image")
@@ -202,10 +204,12 @@ class _Rows:
         """Each row's. Only an output with `{split}` makes a column or a saved dataset's record count."""
         table, split = self.table, self.entry.split
         if self.listing.options.splits and (column := table.headed("split")) is not None:
+            spellings: dict[str, str] = {}  # `Train` is `train`, as it is to --where and to most file systems
             for row in table.rows:
-                if re.search(r"[/\\:]|^\.+$", row.cell(column)):
-                    raise ImgconvError(f"{table.where(row)}: the split {row.cell(column)!r} cannot name a file.")
-            return [row.cell(column) or None for row in table.rows]
+                if re.search(r"[/\\:]|^\.+$", cell := row.cell(column)):
+                    raise ImgconvError(f"{table.where(row)}: the split {cell!r} cannot name a file.")
+                spellings.setdefault(cell.casefold(), cell)
+            return [spellings[row.cell(column).casefold()] or None for row in table.rows]
         if self.listing.options.splits and self.embedded:
             split = split or _saved_split(self.entry.path)
         return [split] * len(table.rows)
@@ -220,6 +224,12 @@ class _Rows:
         except ImageError as error:
             problem = f"{place} names it, but {error}"
             return source._replace(file=inside(self.paths.root, path), data=b"", problem=problem)
+
+
+def _partitions(name: str) -> dict[str, str]:
+    """The columns that Spark and pyarrow move out of a table and into its folders' names, as `label=cat/`."""
+    found = re.findall(r"([^/=]+)=([^/]*)/", name)
+    return {heading: "" if cell == "__HIVE_DEFAULT_PARTITION__" else unquote(cell) for heading, cell in found}
 
 
 def _saved_split(path: str) -> str:

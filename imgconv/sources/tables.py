@@ -1,5 +1,6 @@
 """Rows of cells as text, whatever kind of file they came from, and the one place that finds their header."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -201,7 +202,8 @@ def as_text(value: Any) -> str:
         return "".join(as_text(item) + LIST_SEPARATOR for item in value)
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return "" if value is None else str(value)
+    is_missing = value is None or (isinstance(value, float) and math.isnan(value))  # as pandas marks an empty cell
+    return "" if is_missing else str(value)
 
 
 def _flat(record: Mapping[str, Any], lead: str = "") -> Iterable[tuple[str, Any]]:

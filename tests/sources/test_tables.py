@@ -309,3 +309,43 @@ def test_command_that_onehot_suggests_gives_the_same_rows(cli, images):
     write("in/my table.csv", KAGGLE)
     said = cli("onehot 'in/my table.csv' --column tags --multi ' ' -o y.npy").err
     same(np.float32(converted(cli, said.split("`")[1].removeprefix("imgconv to-npy"))["labels"]), np.load("y.npy"))
+
+
+@pytest.mark.parametrize(
+    ("train", "other", "split"),
+    [
+        ("train.parquet", "holdout.parquet", "holdout"),
+        ("data/train-00000-of-00001.parquet", "data/holdout.parquet", "holdout"),
+        ("train/0.parquet", "holdout/0.parquet", "holdout"),
+        ("split=train/part-0.parquet", "split=test/part-0.parquet", "test"),
+        ("test_set/train/0.parquet", "test_set/validation/0.parquet", "validation"),
+        ("eval_suite/train.parquet", "eval_suite/test.parquet", "test"),
+    ],
+)
+def test_rows_of_another_split_never_join_the_training_set(cli, train, other, split):
+    hugging_face(f"d/{train}", [1, 2], [0, 1])
+    hugging_face(f"d/{other}", [3], [2])
+    cli("to-npy d -o {split}.npz")
+    assert np.load("train.npz")["names"].tolist() == ["1.png", "2.png"]
+    assert converted(cli, f"d --where split={split}")["images"] == [3]
+    assert "{split}" in cli("to-npy d -o x.npz", code=2).err
+
+
+def test_partition_folders_are_columns(cli):
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    table = pa.table({"image": [encoded(flat(level)) for level in (1, 2, 3)], "label": ["sea lion", "a/b", None]})
+    parquet.write_to_dataset(table, "d", partition_cols=["label"])
+    found = converted(cli, "d --label-column label --on-error skip")
+    assert (found["images"], found["labels"], found["classes"]) == ([2, 1], [0, 1], ["a/b", "sea lion"])
+
+
+def test_split_column_ignores_letter_case(cli, images):
+    write("in/t.csv", "image,split\na,train\nb,val\nc,Train\n")
+    cli("to-npy in/t.csv -o {split}.npz")
+    assert np.load("train.npz")["names"].tolist() == ["a", "c"]
+
+
+def test_nan_in_a_typed_table_is_an_empty_cell_and_no_class(cli, images):
+    write("in/t.jsonl", '{"image": "a", "label": NaN}\n{"image": "b", "label": "cat"}\n')
+    found = converted(cli, "in/t.jsonl --label-column label --on-error skip")
+    assert (found["images"], found["classes"]) == ([20], ["cat"])
