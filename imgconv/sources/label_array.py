@@ -39,9 +39,12 @@ def add_array(listing: Listing, address: Address) -> None:
     places = {name: index for index, name in enumerate(names)}
     by_name = len(places) == tensor.shape[0] and all(source.name in places for source in sources)
     if not by_name and tensor.shape[0] != len(sources):
+        way_out = "To match them by name, give a table"
+        if len(sources) == 1 and sources[0].is_row:
+            way_out = "If the input has an image in each row, give their shape after its name, as [shape=-1,1,28,28]"
         raise ImgconvError(
-            f"--labels {tensor.origin} has {counted(tensor.shape[0], 'label')}, but there are "
-            f"{counted(len(sources), 'image')}. To match them by name, give a table."
+            f"--labels {tensor.origin} has {counted(tensor.shape[0], 'label')} for "
+            f"{counted(len(sources), 'image')}. {way_out}."
         )
     if not by_name and not all(source.is_row for source in sources):
         listing.remarks.append(f"the labels of {tensor.origin} go to the images in order, from {sources[0].name}")

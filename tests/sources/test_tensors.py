@@ -16,7 +16,7 @@ def test_mnist_is_resized_with_its_labels(cli, labels):
     found = np.load("x.npz")
     same(found["images"], [np.asarray(Image.fromarray(digit).resize((32, 32), Image.BILINEAR)) for digit in DIGITS])
     assert (found["labels"].tolist(), found["names"][1]) == ([3, 0, 1, 1, 2], "mnist/1")
-    assert "5 labels, but there are 2" in cli("to-npy mnist.npz:x_test --labels mnist.npz:y_train -o x.npz", code=1).err
+    assert "5 labels for 2" in cli("to-npy mnist.npz:x_test --labels mnist.npz:y_train -o x.npz", code=1).err
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
