@@ -78,6 +78,8 @@ def _from_file(given: str, of_boxes: bool) -> list[str]:
     document = read_json(path) if path.suffix.lower() == ".json" and path.is_file() else None
     if isinstance(document, list):
         return list(map(str, document))
+    if isinstance(document, dict) and "format_version" not in document:
+        return _from_mapping(document.get("id2label", document), path)
     if document is not None or path.is_dir() or (path.is_file() and is_tensor_file(path)):
         manifest = find_manifest(path, document)
         return (manifest.box_classes if of_boxes else None) or manifest.classes or []
@@ -96,6 +98,16 @@ def _from_file(given: str, of_boxes: bool) -> list[str]:
                 "every index. Remove the line, or give the classes as a JSON list."
             )
     return [row.cells[0] for row in table.rows]
+
+
+def _from_mapping(mapping: object, origin: object) -> list[str]:
+    """transformers' `id2label` has a name for each index. torchvision's `class_to_idx` has an index for each name."""
+    pairs = mapping.items() if isinstance(mapping, dict) else ()
+    order = dict((str(value), key) if isinstance(value, int) else (key, value) for key, value in pairs)
+    names = [name for index in range(len(pairs)) if isinstance(name := order.get(str(index)), str)]
+    if len(names) < len(pairs):
+        raise ImgconvError(f"{origin} needs a list of the classes, or a name for each index from 0, as in id2label.")
+    return names
 
 
 def _numbered(table: Table) -> list[str] | None:

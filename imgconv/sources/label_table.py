@@ -24,6 +24,11 @@ class LabelTable(Annotations):
 
     def __init__(self, path: str, options: SourceOptions, base: str) -> None:
         """`base` is the folder that the images' names are relative to."""
+        if remote.shown(path).lower().endswith(".json"):
+            raise ImgconvError(
+                f"--labels {remote.shown(path)}: JSON is not read as a table. Save it as CSV, or as a .jsonl file "
+                "with an object on each line. For COCO annotations, use --boxes."
+            )
         kind = kind_of(path)
         is_typed = kind is not None and kind.role == "table" and kind is not TEXT
         self.table = table = kind.load().read(path) if kind and is_typed else read_table(path, pairs=True)

@@ -212,3 +212,23 @@ def test_split_folders_are_noted_and_the_advice_works(cli, given):
     assert "the classes seem to lie deeper" in cli(f"to-npy {given} --labels folders -o x.npy").err
     cli(f"to-npy {given} --labels folders -o {{split}}.npz")
     assert [np.load(f"{split}.npz")["labels"].tolist() for split in ("train", "val")] == [[0, 1], [1]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['{"model_type": "vit", "id2label": {"1": "cat", "0": "dog"}}', '{"0": "dog", "1": "cat"}', '{"cat": 1, "dog": 0}'],
+)
+def test_classes_from_a_json_mapping_are_in_the_order_of_their_indices(cli, images, text):
+    Path("c.json").write_text(text)
+    assert labelled(cli, CLEAN, "--classes c.json") == ([1, 0, 0], ["dog", "cat"])
+
+
+@pytest.mark.parametrize("text", ['{"1": "dog", "2": "cat"}', '{"cat": 0, "dog": 0}', '{"model_type": "vit"}'])
+def test_json_mapping_without_every_index_is_refused(cli, images, text):
+    Path("c.json").write_text(text)
+    assert "a name for each index from 0" in labelled(cli, CLEAN, "--classes c.json", code=1)
+
+
+def test_labels_in_plain_json_are_refused_by_name(cli, images):
+    Path("l.json").write_text('{"a.png": "dog", "007.png": "cat"}')
+    assert "JSON is not read as a table" in cli("to-npy in --labels l.json -o x.npy", code=1).err
