@@ -35,7 +35,7 @@ def convert(
     files_from: PathLike | None = None,
     root: PathLike | None = None,
     name_column: str | int | None = None,
-    where: str | Sequence[str] = (),
+    where: str | Sequence[str] | Mapping[str, object] = (),
     labels: PathLike | None = None,
     label_column: str | int | None = None,
     classes: "Classes" = None,

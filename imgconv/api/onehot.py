@@ -23,7 +23,8 @@ def onehot(
 
     `labels` is a list, an array, a torch tensor, or a path as `imgconv onehot` takes. A list of lists gives several
     labels to each item. A 2-D or 3-D array holds index masks.
-    `classes` is a count, a list of names or a file. By default they are the labels that occur.
+    `classes` is a count, a list of names, a dict such as `class_to_idx`, or a file. By default they are the
+    labels that occur.
     `smoothing` is the share that is spread evenly over all classes.
     `ignore` is a label, such as 255 or -1, that gives a row of zeros.
     `multi` separates several labels within one item's text.

@@ -3,9 +3,10 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple
 
 from imgconv.containers.lookup import find_manifest
 from imgconv.containers.manifest import read_json
@@ -22,7 +23,7 @@ MAX_IMPLIED = 65_536
 MAX_CLASSES = 1 << 20
 _MOST_ABOVE = 3  # a header and its title
 
-Classes = int | PathLike | Sequence[str] | None
+Classes = int | PathLike | Sequence[str] | Mapping[Any, Any] | None
 Where = Callable[[int], str]
 
 
@@ -49,7 +50,7 @@ def classes_file(classes: Classes) -> str | None:
 
 
 def read_classes(classes: Classes, of_boxes: list[str] | None = None) -> list[str] | None:
-    """Class names in order, from a count, a list, a text or JSON file, or an earlier output.
+    """Class names in order, from a count, a list, a mapping, a text or JSON file, or an earlier output.
 
     `of_boxes` are the annotations' own, where the classes are for boxes. Only those may have a name twice, as
     Roboflow's COCO files do.
@@ -58,6 +59,10 @@ def read_classes(classes: Classes, of_boxes: list[str] | None = None) -> list[st
         return None
     if path := classes_file(classes):
         names = _from_file(path, of_boxes is not None)
+    elif isinstance(classes, Mapping):
+        names = _from_mapping(classes, "classes")
+    elif isinstance(classes, set | frozenset):  # its order changes from run to run
+        raise UsageError("classes needs an order, so give a list, not a set.")
     elif isinstance(classes, str) or not hasattr(classes, "__len__"):
         count = notation.integer("--classes", classes)
         if count > MAX_CLASSES:
@@ -102,8 +107,10 @@ def _from_file(given: str, of_boxes: bool) -> list[str]:
 
 def _from_mapping(mapping: object, origin: object) -> list[str]:
     """transformers' `id2label` has a name for each index. torchvision's `class_to_idx` has an index for each name."""
-    pairs = mapping.items() if isinstance(mapping, dict) else ()
-    order = dict((str(value), key) if isinstance(value, int) else (key, value) for key, value in pairs)
+    pairs = list(mapping.items()) if isinstance(mapping, Mapping) else []
+    if all(isinstance(value, Integral) for _, value in pairs):
+        pairs = [(index, str(name)) for name, index in pairs]
+    order = {str(index): name for index, name in pairs}
     names = [name for index in range(len(pairs)) if isinstance(name := order.get(str(index)), str)]
     if len(names) < len(pairs):
         raise ImgconvError(f"{origin} needs a list of the classes, or a name for each index from 0, as in id2label.")

@@ -1,7 +1,7 @@
 """The flags that say which inputs there are, and what is known about each."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from imgconv.core.errors import UsageError
@@ -15,13 +15,13 @@ Column = str | int
 class SourceOptions:
     files_from: PathLike | None = None
     root: PathLike | None = None
-    where: str | Sequence[str] = ()
+    where: str | Sequence[str] | Mapping[str, object] = ()
     labels: PathLike | None = None
     """`folders`, `.EXT`, a table or an array."""
     name_column: Column | None = None
     label_column: Column | None = None
     group_column: Column | None = None
-    targets: str | Sequence[Column] | None = None
+    targets: Column | Sequence[Column] | None = None
     multi: str | None = None
     splits: bool = False
     """Whether the output has `{split}` and the splits are the inputs' own."""
@@ -31,7 +31,7 @@ class SourceOptions:
     """Whether a compressed tar may be left to be read once, as its sources are asked for."""
 
     def __post_init__(self) -> None:
-        if self.multi == "":
+        if self.multi is not None and not (isinstance(self.multi, str) and self.multi):
             raise UsageError("--multi needs the separator between labels, such as --multi '|'.")
         if self.targets is not None and not (self.target_columns and all(map(str, self.target_columns))):
             raise UsageError("--targets needs the columns' headings, such as --targets age,score.")
@@ -53,13 +53,15 @@ class SourceOptions:
     def target_columns(self) -> list[Column]:
         if isinstance(self.targets, str):
             return [heading.strip() for heading in self.targets.split(",")]
-        return list(self.targets or ())
+        return [self.targets] if isinstance(self.targets, int) else list(() if self.targets is None else self.targets)
 
     @property
     def conditions(self) -> list[tuple[str, str]]:
         """The column and value of each `--where`."""
+        if isinstance(self.where, Mapping):
+            return [(str(column), str(value)) for column, value in self.where.items()]
         conditions = []
-        for text in [self.where] if isinstance(self.where, str) else self.where or ():
+        for text in [self.where] if isinstance(self.where, str | int) else self.where or ():
             column, equals, value = str(text).partition("=")
             if not equals or not column.strip() or column[-1] in "!<>":
                 raise UsageError(f"--where needs COLUMN=VALUE, such as --where split=val, not {text!r}.")

@@ -26,7 +26,7 @@ def add_sidecars(listing: Listing, extension: str) -> None:
         example = posixpath.basename(next(_candidates(sources[0].name, extension)))
         raise ImgconvError(f"--labels {extension}: no image has such a file beside it, as {example} would be.")
     records = ((index, _record(file, is_json)) for index, file in found.items())
-    table = Table.of_records(f"the {extension} files", records)
+    table = Table.of_records(f"the set of {extension} files", records)
     columns = Columns(table, options, _label_column(listing, table) if found else None)
     cells = {row.line: columns.cells(row)._replace(origin=found[row.line].path, line=None) for row in table.rows}
     listing.annotations = Annotations(list(cells.values()), columns)
@@ -92,5 +92,5 @@ def _label_column(listing: Listing, table: Table) -> int | None:
         return None
     column = 0 if table.width == 1 else evident_label(table)
     if column is None:
-        raise UsageError(f"{table.name} have the keys {table.describe()}. Choose one with --label-column.")
+        raise UsageError(f"{table.name} has the keys {table.describe()}. Choose one with --label-column.")
     return column

@@ -6,6 +6,8 @@ import pytest
 from PIL import Image
 from support import manifest, noise, same, save
 
+from imgconv import ImgconvError, onehot
+
 CLEAN = "a.png,dog\n007.png,cat\nsub/c d.png,dog\n"
 
 
@@ -232,3 +234,13 @@ def test_json_mapping_without_every_index_is_refused(cli, images, text):
 def test_labels_in_plain_json_are_refused_by_name(cli, images):
     Path("l.json").write_text('{"a.png": "dog", "007.png": "cat"}')
     assert "JSON is not read as a table" in cli("to-npy in --labels l.json -o x.npy", code=1).err
+
+
+@pytest.mark.parametrize("classes", [{"cat": 1, "dog": 0}, {1: "cat", 0: "dog"}, {"cat": np.int64(1), "dog": 0}])
+def test_classes_as_a_dict_follow_its_indices_and_not_its_order(classes):
+    assert onehot(["cat", "dog"], classes).tolist() == [[0, 1], [1, 0]]
+
+
+def test_classes_as_a_set_are_refused():
+    with pytest.raises(ImgconvError, match="not a set"):
+        onehot(["cat"], {"cat", "dog"})

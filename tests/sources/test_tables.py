@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from support import SHARED, encoded, needs_shared, same, save, shared_json
 
+from imgconv import ImgconvError, convert
+
 CLEAN = "image,label\nc.png,dog\na.png,cat\nb.png,dog\n"
 KAGGLE = """id,patient,label,tags,age,split
 c,p1,dog,wet big,1.5,train
@@ -349,3 +351,11 @@ def test_nan_in_a_typed_table_is_an_empty_cell_and_no_class(cli, images):
     write("in/t.jsonl", '{"image": "a", "label": NaN}\n{"image": "b", "label": "cat"}\n')
     found = converted(cli, "in/t.jsonl --label-column label --on-error skip")
     assert (found["images"], found["classes"]) == ([20], ["cat"])
+
+
+def test_python_takes_conditions_as_a_dict_and_one_target_as_a_number(images):
+    write("in/t.csv", KAGGLE)
+    convert("in/t.csv", "x.npz", where={"split": "train", "label": "dog"}, targets=4)
+    assert np.load("x.npz")["targets"].tolist() == [[1.5]]
+    with pytest.raises(ImgconvError, match="separator"):
+        convert("in/t.csv", "x.npz", multi=True)
