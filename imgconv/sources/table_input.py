@@ -166,10 +166,10 @@ class _Rows:
         if options.multi and evident is None:
             raise UsageError(f"--multi needs --label-column. {table.name} has {table.describe()}.")
         is_unlabelled = not (options.multi or options.targets or self.listing.options.labels)
-        if evident is not None and is_unlabelled and options.outputs:
-            self.listing.remark(
-                f"the table's labels are not used; add --label-column {table.heading(evident)} for them"
-            )
+        unused = list(table.class_names) if evident is None else [evident]
+        if unused and is_unlabelled and options.outputs:
+            choices = " or ".join(map(table.heading, unused))
+            self.listing.remark(f"the table's labels are not used; add --label-column {choices} for them")
         return evident if options.multi else None
 
     def _path(self, row: Row) -> str:

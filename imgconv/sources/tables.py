@@ -22,6 +22,9 @@ TOP = 30
 """A header is among this many rows."""
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
+_ITEM = r"""(?:'[^']*'|"[^"]*"|-?[0-9.]+)"""
+_TUPLE_OR_SET = re.compile(rf"\((?:{_ITEM},|{_ITEM}(?:, {_ITEM})+)?\)|\{{{_ITEM}(?:, {_ITEM})*\}}")
+_NUMPY_SCALAR = re.compile(r"np\.\w+\(('[^']*'|[^()]*)\)")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -181,8 +184,8 @@ def as_number(cell: str) -> float | None:
 
 
 def is_list(cell: str) -> bool:
-    """A typed format's list, or one as pandas writes it to a CSV."""
-    return LIST_SEPARATOR in cell or (cell.startswith("[") and cell.endswith("]"))
+    """A typed format's list, or a list, tuple or set as pandas writes it to a CSV."""
+    return LIST_SEPARATOR in cell or (cell[:1], cell[-1:]) == ("[", "]") or bool(_TUPLE_OR_SET.fullmatch(cell))
 
 
 def split_cell(cell: str, separator: str | None) -> list[str]:
@@ -190,7 +193,8 @@ def split_cell(cell: str, separator: str | None) -> list[str]:
     if LIST_SEPARATOR in cell:
         separator = LIST_SEPARATOR
     elif separator and is_list(cell):
-        return [quoted or bare for _, quoted, bare in re.findall(r"""(['"])(.*?)\1|([^\s,]+)""", cell[1:-1])]
+        items = _NUMPY_SCALAR.sub(r"\1", cell[1:-1])  # NumPy 2 prints 1 as np.int64(1)
+        return [quoted or bare for _, quoted, bare in re.findall(r"""(['"])(.*?)\1|([^\s,]+)""", items)]
     return [label.strip() for label in cell.split(separator) if label.strip()] if separator else [cell]
 
 

@@ -359,3 +359,29 @@ def test_python_takes_conditions_as_a_dict_and_one_target_as_a_number(images):
     assert np.load("x.npz")["targets"].tolist() == [[1.5]]
     with pytest.raises(ImgconvError, match="separator"):
         convert("in/t.csv", "x.npz", multi=True)
+
+
+@pytest.mark.parametrize(
+    ("both", "one", "classes"),
+    [
+        ("['x', 'y z']", "['x']", ["x", "y z"]),
+        ("('x', 'y z')", "('x',)", ["x", "y z"]),
+        ("{'y z', 'x'}", "{'x'}", ["x", "y z"]),
+        ("[np.str_('x'), np.str_('y (z)')]", "[np.str_('x')]", ["x", "y (z)"]),
+        ("[np.int64(0), np.int64(1)]", "[np.int64(0)]", ["0", "1"]),
+        ("(x),(y)", "(x)", ["(x)", "(y)"]),
+    ],
+)
+def test_collections_as_pandas_writes_them_give_their_items(cli, images, both, one, classes):
+    write("in/t.csv", f'image,tags\na,"{both}"\nb,"{one}"\n')
+    found = converted(cli, "in/t.csv --label-column tags --multi ,")
+    assert (found["labels"], found["classes"]) == ([[1, 1], [1, 0]], classes)
+
+
+def test_unused_labels_are_noted_when_several_columns_have_classes(cli):
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    features = {name: {"_type": "ClassLabel", "names": ["a"]} for name in ("fine", "coarse")}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    table = pa.table({"img": [encoded(flat(1))], "fine": [0], "coarse": [0]}, metadata=metadata)
+    parquet.write_table(table, "t.parquet")
+    assert "add --label-column fine or coarse" in cli("to-npy t.parquet -o x.npz").err
