@@ -34,8 +34,8 @@ def load(
     """Convert images in memory. The result is in the recipe's layout, so NCHW by default.
 
     `source` is a path, a URL, bytes, a binary stream, a PIL image, a Hugging Face image cell, an HWC array, a torch
-    tensor (CHW or HWC), or any iterable of them. A PIL image gives its current frame at Pillow's depth, so pass the
-    path for 16-bit colour. `recipe` is by default float32 RGB in 0..1.
+    tensor (CHW or HWC), or any iterable of them, such as a 4-D batch. A PIL image gives its current frame at Pillow's
+    depth, so pass the path for 16-bit colour. `recipe` is by default float32 RGB in 0..1.
 
     `out` is filled and returned. It is any writable view, or CPU tensor, of the result's shape and type, and for one
     image it may leave out N. It is written only once every image has converted.

@@ -40,9 +40,11 @@ class _Opened(Source):
 
 
 def holds_many(given: Any) -> bool:
-    """As a list, a generator or a dataset's column does. Text, bytes, cells, streams and arrays iterate too."""
-    is_one = isinstance(given, str | bytes | bytearray | memoryview | Mapping | np.ndarray) or hasattr(given, "read")
-    return isinstance(given, Iterable) and not is_one and not arrays.is_torch(given)
+    """As a list, a generator, a dataset's column or a batch does. Text, bytes, cells and streams iterate too."""
+    if isinstance(given, np.ndarray) or arrays.is_torch(given):
+        return bool(given.ndim == 4)
+    is_one = isinstance(given, str | bytes | bytearray | memoryview | Mapping) or hasattr(given, "read")
+    return isinstance(given, Iterable) and not is_one
 
 
 def source_of(given: Any, name: str) -> Source:

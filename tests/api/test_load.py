@@ -81,3 +81,8 @@ def test_torch_tensors_go_in_and_are_filled():
     same(load(halved)[0], halved.float().numpy())
     out = torch.empty(3, 6, 8, dtype=torch.bfloat16)
     assert load(pixels, Recipe(dtype="bfloat16"), out=out) is out and torch.equal(out, halved)
+
+
+def test_batch_gives_each_of_its_images():
+    images = [PIXELS, PIXELS[::-1]]
+    same(load(np.stack(images)), to_tensor(images))
