@@ -27,14 +27,17 @@ def standardised(values: Array) -> Array:
     return values
 
 
-def roughness(planes: Array) -> float:
-    """How unlike their neighbours the values of C x H x W are: about 0.3 for a photo, and 1.4 for noise."""
+def roughness(planes: Array, together: bool = False) -> float:
+    """How unlike their neighbours the values of C x H x W are: about 0.3 for a photo, and 1.4 for noise.
+
+    It is measured against each plane's own spread or, `together`, against that of all, which no reshape changes.
+    """
     planes = planes[:: len(planes) // 16 + 1]
     down, across = (side // 128 + 1 for side in planes.shape[1:])
     steps = []
     for here, there in ((planes[:, :-1], planes[:, 1:]), (planes[..., :-1], planes[..., 1:])):
         if here.size:
             both = np.stack([here[:, ::down, ::across], there[:, ::down, ::across]], axis=1)
-            values = standardised(both.reshape(len(both), -1)).reshape(both.shape)
+            values = standardised(both.reshape(1 if together else len(both), -1)).reshape(both.shape)
             steps.append(rms(values[:, 1] - values[:, 0]) / (rms(values) or 1))
     return sum(steps) / max(len(steps), 1)

@@ -176,3 +176,13 @@ def test_quantised_bytes_read_with_the_other_sign_are_named(written, read, zero)
     found = diff(values, (np.rint(values / 0.02) + zero).astype(written).view(read))
     assert found.causes == ["dtype", "quantisation"]
     assert f"to {written}, with scale 0.02 and zero point {zero}" in found.explanations[1]
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("tint", [(0, 0, 0), (3, 0, -3)])
+def test_rounding_or_a_strong_colour_does_not_move_the_blame_for_a_reshape(seed, tint):
+    planar = to_tensor([scene(96, 96, seed)]) + np.float32(tint)[:, None, None]
+    for good, other in ((planar, nhwc(planar)), (nhwc(planar), planar)):
+        bad = other.reshape(good.shape).astype(np.float16)
+        assert diff(good, bad).explanations[0].startswith("B's values are not in the order")
+        assert diff(bad, good).explanations[0].startswith("A's values are not in the order")

@@ -21,6 +21,7 @@ _POINTS = 1024
 _MOST_TRIED = 4
 _MOST_COLORS = 4
 _MOST_CHANNELS = 2048
+_ROUGHER = 1.15
 _CLOSE = 1.5  # in the logarithm of what a correlation leaves unexplained
 
 # The ways that a sample's memory can be ordered, each with what to say of the side that it is true of.
@@ -117,17 +118,27 @@ class Alignment(NamedTuple):
             yield Cause("channel-order", f"A's channel {listed(moved, 4)}. Reorder one side's channels.")
 
 
+def _mess(frames: Frames, index: int, reading: str = "declared") -> float:
+    return roughness(read(frames, index, reading), together=True)
+
+
 def scrambled_side(a: Frames, b: Frames, pair: Pair) -> str | None:
     """The side that looks much less like a picture than the other does."""
-    ours, theirs = roughness(read(a, pair[0])), roughness(read(b, pair[1]))
-    return "A" if ours > 1.15 * theirs else "B" if theirs > 1.15 * ours else None
+    ours, theirs = _mess(a, pair[0]), _mess(b, pair[1])
+    return "A" if ours > _ROUGHER * theirs else "B" if theirs > _ROUGHER * ours else None
+
+
+def _rereadings(frames: Frames, index: int) -> list[str]:
+    """The other READINGS, without those that spoil a picture."""
+    limit = _ROUGHER * _mess(frames, index)
+    return [reading for reading in list(READINGS)[1:] if _mess(frames, index, reading) <= limit]
 
 
 def likely_alignments(a: Frames, b: Frames, pair: Pair) -> Iterator[Alignment]:
     """The plain alignment, then those under which the two samples correlate best."""
     # Scrambling the good side matches as well as mending the scrambled one, so that side is tried first.
-    on_a = [Alignment(a_reading=reading) for reading in list(READINGS)[1:]]
-    on_b = [Alignment(b_reading=reading) for reading in list(READINGS)[1:]]
+    on_a = [Alignment(a_reading=reading) for reading in _rereadings(a, pair[0])]
+    on_b = [Alignment(b_reading=reading) for reading in _rereadings(b, pair[1])]
     rereadings = on_a + on_b if scrambled_side(a, b, pair) == "A" else on_b + on_a
     scored = [entry for reading in (Alignment(), *rereadings) for entry in _scored(a, b, pair, reading)]
     scored.sort(key=lambda entry: entry[0])
@@ -151,7 +162,7 @@ def _scored(a: Frames, b: Frames, pair: Pair, reading: Alignment) -> Iterator[tu
             for likeness, shift in _best_shifts(one, _turned(other, turn)):
                 alignment = reading._replace(turn=turn, shift=shift)
                 # Of two readings that both match, the one that gives a picture is the true one.
-                mess = roughness(one) if likeness > 0.5 else 2
+                mess = roughness(one, together=True) if likeness > 0.5 else 2
                 yield np.log(1 - min(likeness, 1) + 1e-9) + 0.1 * alignment.cost + 0.01 * mess, alignment
 
 
