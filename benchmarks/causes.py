@@ -105,6 +105,16 @@ def guided(pixels, edge):
     return in_bytes(cv2.blur(gain, (5, 5)) * values + cv2.blur(mean * (1 - gain), (5, 5)))
 
 
+def ellipse(side):
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+
+
+def demosaiced(pixels):
+    """Through a camera's RGGB filter and back."""
+    rows, columns = np.indices(pixels.shape[:2])
+    return cv2.cvtColor(pixels[rows, columns, rows % 2 + columns % 2], cv2.COLOR_BayerRGGB2RGB)
+
+
 def vignetted(pixels):
     across = np.linspace(-1, 1, len(pixels)) ** 2
     return in_bytes(pixels * (1 - 0.1 * (across[:, None] + across))[..., None])
@@ -152,8 +162,6 @@ TUNING_EDITS = {
     "equalise": lambda x, rng: ImageOps.equalize(Image.fromarray(x)),
     "local contrast": lambda x, rng: cv2.merge([cv2.createCLAHE(1.5).apply(plane) for plane in cv2.split(x)]),
     "vignette": lambda x, rng: vignetted(x),
-}
-HELD_OUT_EDITS = {
     "dilation": lambda x, rng: pick(rng, cv2.dilate, cv2.erode)(x, np.ones(pick(rng, (2, 2), (3, 3)))),
     "rank": lambda x, rng: filtered(x, ImageFilter.RankFilter(3, pick(rng, 3, 5))),
     "median across": lambda x, rng: np.median([np.roll(x, step, 1) for step in (-1, 0, 1)], axis=0),
@@ -174,6 +182,28 @@ HELD_OUT_EDITS = {
     "shot noise": lambda x, rng: in_bytes(rng.poisson(x * 4.0) / 4),
     "hue": lambda x, rng: cv2.cvtColor(cv2.add(cv2.cvtColor(x, cv2.COLOR_RGB2HSV), (2, 0, 0, 0)), cv2.COLOR_HSV2RGB),
     "solarise": lambda x, rng: ImageOps.solarize(Image.fromarray(x), 200),
+}
+HELD_OUT_EDITS = {
+    "disc blur": lambda x, rng: cv2.filter2D(x, -1, (disc := ellipse(pick(rng, 3, 5))) / disc.sum()),
+    "sharpen across": lambda x, rng: cv2.filter2D(x, -1, np.array([[-0.3, 1.6, -0.3]])),
+    "blur in linear light": lambda x, rng: in_bytes(255 * cv2.GaussianBlur((x / 255) ** 2.2, (0, 0), 0.7) ** (1 / 2.2)),
+    "median of 7": lambda x, rng: cv2.medianBlur(x, 7),
+    "median, then sharpen": lambda x, rng: filtered(cv2.medianBlur(x, 3), ImageFilter.SHARPEN),
+    "bilateral, twice": lambda x, rng: cv2.bilateralFilter(cv2.bilateralFilter(x, 5, 30, 3), 5, 30, 3),
+    "top hat": lambda x, rng: cv2.add(x, cv2.morphologyEx(x, cv2.MORPH_TOPHAT, ellipse(pick(rng, 3, 5))) // 2),
+    "outlines": lambda x, rng: in_bytes(x - 0.2 * cv2.morphologyEx(x, cv2.MORPH_GRADIENT, ellipse(3))),
+    "emboss": lambda x, rng: in_bytes(x + 0.1 * cv2.Sobel(x, cv2.CV_32F, 1, 1)),
+    "stylise": lambda x, rng: cv2.stylization(x, sigma_s=10, sigma_r=0.3),
+    "glass": lambda x, rng: warped(x, *rng.integers(-1, 2, (2, *x.shape[:2]))),
+    "wave": lambda x, rng: warped(x, 0.5 * np.sin(np.arange(len(x)) / pick(rng, 3, 10))[:, None], 0),
+    "colour fringes": lambda x, rng: np.dstack([warped(x, 0.5, 0)[..., 0], x[..., 1], warped(x, -0.5, 0)[..., 2]]),
+    "demosaic": lambda x, rng: demosaiced(x),
+    "inpainting": lambda x, rng: cv2.inpaint(x, np.uint8(rng.random(x.shape[:2]) < 0.1), 2, cv2.INPAINT_TELEA),
+    "grain": lambda x, rng: in_bytes(x + cv2.GaussianBlur(rng.normal(0, 8, x.shape[:2]), (0, 0), 0.7)[..., None]),
+    "scan lines": lambda x, rng: in_bytes(x + rng.normal(0, 3, (len(x), 1, 1))),
+    "noise, then webp": lambda x, rng: compressed(np.uint8(in_bytes(x + rng.normal(0, 3, x.shape))), "webp"),
+    "sigmoid contrast": lambda x, rng: in_bytes(255 / (1 + np.exp((128 - x.astype(float)) / 45))),
+    "sepia": lambda x, rng: cv2.transform(x, np.array([[0.39, 0.77, 0.19], [0.35, 0.69, 0.17], [0.27, 0.53, 0.13]])),
 }
 
 

@@ -51,6 +51,11 @@ def test_another_pass_order_is_resampling():
     assert "pass order or rounding" in diff(to_tensor([one]), to_tensor([other])).explanations[0]
 
 
+def jittered(pixels):
+    maps = np.indices((96, 96))[::-1] + np.random.default_rng(0).normal(0, 0.3, (2, 96, 96))
+    return cv2.remap(pixels, *np.float32(maps), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+
 EDITED = {
     edits.is_local: (SMALL, np.concatenate([resized(Image.NEAREST)[:40], SMALL[40:]])),
     edits.is_noise: (SMALL, SMALL + gray_noise(8)),
@@ -60,8 +65,9 @@ EDITED = {
     edits.is_jpeg: (GRAY, np.asarray(Image.open(io.BytesIO(encoded(GRAY, "jpeg", quality=75))))),
     edits.is_convolution: (SMALL, cv2.GaussianBlur(SMALL, (0, 0), 0.4)),
     edits.is_wide_convolution: (TINY, np.asarray(Image.fromarray(TINY).filter(ImageFilter.GaussianBlur(2)))),
-    edits.is_adaptive_filter: (SMALL, cv2.medianBlur(SMALL, 3)),
-    edits.is_warp: (SMALL, np.asarray(Image.fromarray(SMALL).rotate(0.7, Image.BILINEAR))),
+    edits.is_adaptive_filter: (SMALL, cv2.bilateralFilter(SMALL, 5, 75, 75)),
+    edits.is_picked_from_neighbours: (SMALL, jittered(SMALL)),
+    edits.is_warp: (SMALL, np.asarray(Image.fromarray(SMALL).rotate(0.7, Image.BICUBIC))),
 }
 
 
@@ -70,6 +76,14 @@ def test_each_rule_alone_keeps_an_edit_from_passing_for_resampling(rule, monkeyp
     assert causes(*EDITED[rule]) == []
     monkeypatch.setattr(resampling, "EDITS", [other for other in edits.EDITS if other is not rule])
     assert "resampling" in causes(*EDITED[rule])
+
+
+@pytest.mark.parametrize("axes", [(0,), (1,), (0, 1)])
+def test_median_along_either_axis_is_not_resampling(axes):
+    filtered = SMALL
+    for axis in axes:
+        filtered = np.median([np.roll(filtered, step, axis) for step in (-1, 0, 1)], axis=0)
+    assert causes(SMALL, filtered) == []
 
 
 def test_edits_of_two_strengths_are_not_resampling():

@@ -71,6 +71,15 @@ def is_adaptive_filter(around: Neighbourhoods) -> bool:
     return around.left_by_adaptive_filters < 0.93
 
 
+def is_picked_from_neighbours(around: Neighbourhoods) -> bool:
+    """A rank filter or a jitter stays within each 3 x 3. Of two resizes, only a near blur of the other does."""
+    overshoots = (
+        np.abs(gap - gap.clip(steps[NEAR].min(axis=(2, 3)), steps[NEAR].max(axis=(2, 3)))) > 0.5
+        for steps, gap in zip(around.steps, (around.gap, -around.gap), strict=True)
+    )
+    return around.left_by_kernel > 0.62 and any(side.mean() < 0.001 for side in overshoots)
+
+
 def is_warp(around: Neighbourhoods) -> bool:
     """A slight rotation, or an elastic distortion."""
     return around.left_by_warping < 0.93
@@ -86,6 +95,7 @@ EDITS = (
     is_convolution,
     is_wide_convolution,
     is_adaptive_filter,
+    is_picked_from_neighbours,
     is_warp,
 )
 

@@ -73,6 +73,8 @@ class Neighbourhoods:
     def _adaptive_terms(self, source: int) -> Iterator[Array]:
         steps = self.steps[source]
         yield np.sort(steps[NEAR].reshape(*self.gap.shape, -1))  # a median, a minimum or a maximum
+        yield np.sort(steps[NEAR][..., 1, :])  # or one along a row
+        yield np.sort(steps[NEAR][..., 1])
         unlikeness = np.abs(steps).mean(axis=0, keepdims=True)
         for spread in (2, 5, 12, 30):  # bilateral filters, narrow and wide
             likeness = np.exp(-np.square(unlikeness / spread) / 2)
