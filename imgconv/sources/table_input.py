@@ -17,7 +17,7 @@ from imgconv.sources.inputs import Input, common_folder, inside
 from imgconv.sources.listing import Listing
 from imgconv.sources.options import SourceOptions
 from imgconv.sources.source import Member, Source
-from imgconv.sources.tables import LABEL_HEADINGS, NAME_HEADINGS, TOP, Embedded, Row, Table, is_list
+from imgconv.sources.tables import LABEL_HEADINGS, NAME_HEADINGS, TOP, Embedded, Row, Table, is_list, plain_heading
 
 _PATH_HEADINGS = tuple(heading for heading in NAME_HEADINGS if "file" in heading or "path" in heading)
 
@@ -97,7 +97,8 @@ class _Rows:
         if not table.rows:
             raise ImgconvError(f"{table.name} has no rows.")
         for heading, cell in (_partitions(entry.name) | {"split": entry.split}).items():
-            if cell is not None and table.header and heading in named and table.headed(heading) is None:
+            is_named = plain_heading(heading) in map(plain_heading, named)
+            if is_named and cell is not None and table.header and table.headed(heading) is None:
                 table.add_column(heading, cell)
         self.embedded, self.name_column = self._image_columns()
         if not self.embedded and table.rows[-1].is_total() and not self.paths.has(self._path(table.rows[-1])):

@@ -329,7 +329,7 @@ def test_rows_of_another_split_never_join_the_training_set(cli, train, other, sp
     hugging_face(f"d/{other}", [3], [2])
     cli("to-npy d -o {split}.npz")
     assert np.load("train.npz")["names"].tolist() == ["1.png", "2.png"]
-    assert converted(cli, f"d --where split={split}")["images"] == [3]
+    assert converted(cli, f"d --where Split={split}")["images"] == [3]
     assert "{split}" in cli("to-npy d -o x.npz", code=2).err
 
 
