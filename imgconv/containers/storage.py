@@ -49,9 +49,15 @@ def _on_disk(path: Path, first: os.stat_result) -> Bytes:
 
 
 def _fetched(url: Url, size: int) -> Bytes:
+    whole = b""
+
     @lru_cache(maxsize=2)
     def fetch(start: int, stop: int) -> Array:
-        data = url.read_ranges([start], stop - start)[0]
+        nonlocal whole
+        data = whole or url.read_ranges([start], stop - start)[0]
+        if len(data) == size:  # a server that ignores ranges, as Python's own does, sends it all
+            whole = data
+            return np.frombuffer(data, np.uint8)[start:stop]
         if len(data) != stop - start:
             raise _replaced(url)
         return np.frombuffer(data, np.uint8)

@@ -1,4 +1,4 @@
-"""Images as `diff` takes them: a path, a PIL image or a Hugging Face cell."""
+"""Images as `diff` and `inspect` take them: a path, a URL, a PIL image or a Hugging Face cell."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -11,17 +11,34 @@ import numpy as np
 
 from imgconv.codecs.base import ImageFile, Wanted
 from imgconv.codecs.pages import read_page
+from imgconv.codecs.suffixes import without_suffix
 from imgconv.containers.tensor import Tensor
 from imgconv.core.errors import ImageError, ImgconvError, listed
 from imgconv.core.page import Page
+from imgconv.core.remote import is_url, locate, shown
 from imgconv.sources.find import find_sources
+from imgconv.sources.kinds import is_archive
 from imgconv.sources.objects import source_of
-from imgconv.view.reading import is_path
+from imgconv.view.reading import Reading, is_path
 
 
 def is_in_memory_image(source: Any) -> bool:
     is_cell = isinstance(source, Mapping) and bool(source.keys() & {"bytes", "path"})
     return is_cell or type(source).__module__.startswith("PIL.")
+
+
+def is_image(source: Any, reading: Reading) -> bool:
+    if is_url(source):
+        name = shown(source)
+        return without_suffix(name) != name
+    return reading.is_image(source) or is_in_memory_image(source)
+
+
+def is_images(source: Any, reading: Reading) -> bool:
+    """One image or several. A URL that names a file is no glob, whatever brackets or query it has."""
+    if is_url(source) and locate(source).is_file():
+        return is_image(source, reading) or is_archive(shown(source))
+    return reading.is_images(source) or is_in_memory_image(source)
 
 
 def image_files(folder: str) -> list[Path]:
@@ -31,7 +48,7 @@ def image_files(folder: str) -> list[Path]:
 @contextmanager
 def _opened(image: Any) -> Iterator[tuple[ImageFile, str]]:
     """With its name for messages."""
-    name = os.fspath(image) if is_path(image) else "the image"
+    name = shown(os.fspath(image)) if is_path(image) else "the image"
     try:
         with closing(source_of(image, name).open()) as file:
             yield file, name

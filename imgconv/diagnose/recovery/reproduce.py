@@ -13,6 +13,7 @@ from imgconv.containers.tensor import Tensor
 from imgconv.core import notation
 from imgconv.core.errors import ImgconvError
 from imgconv.core.page import Page
+from imgconv.core.remote import shown
 from imgconv.diagnose.difference import Comparison
 from imgconv.diagnose.gap import Tolerance
 from imgconv.diagnose.images import first_page
@@ -59,7 +60,7 @@ def reproduce(image: Side, side: Side, tolerance: Tolerance) -> Comparison:
     ours = replace(ours, tensor=Tensor.of(nearest.values.reshape(ours.tensor.shape), "the image"))
     comparison = compare_pair(ours, declared.selected([target.sample]), tolerance)
     comparison.difference.flags = nearest.flags()
-    comparison.difference.image = os.fspath(image.source) if is_path(image.source) else None
+    comparison.difference.image = shown(os.fspath(image.source)) if is_path(image.source) else None
     comparison.difference.notes[:0] = notes
     return comparison
 
