@@ -111,3 +111,12 @@ def test_resize_in_floats_is_found():
     bands = [band.convert("F").resize((48, 40), Image.BICUBIC) for band in Image.open("a.png").split()]
     found = diff("a.png", np.stack(bands)[None] / 255, atol=1e-6)
     assert (found.equal, found.flags) == (True, ["--size", "48x40", "--filter", "bicubic", "--float-resize"])
+
+
+def test_bare_bytes_are_reproduced_by_a_guess_at_their_shape(cli):
+    to_tensor([scene(150, 101)[..., ::-1]]).tofile("x.bin")
+    difference = diff("a.png", "x.bin")
+    assert difference.equal and "bgr" in difference.flags
+    assert "guessed --shape 3,101,150 --dtype float32" in difference.notes[0]
+    np.random.default_rng(0).random(3000, np.float32).tofile("x.bin")
+    assert "give --shape and --dtype" in cli("diff a.png x.bin", code=2).stderr

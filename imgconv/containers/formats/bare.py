@@ -28,6 +28,17 @@ class NeedsShape(UsageError):
         """The bytes, with another tensor's shape and type for what the flags left open."""
         return _tensor(self.file, self.buffer.lent(other.shape, other.dtype.name)).noted(*self.notes)
 
+    def guessed(self) -> Tensor:
+        """The picture that the bytes evidently are. Without one, this error is raised."""
+        from imgconv.containers.candidates import candidates
+
+        best = next(iter(candidates(self.file, self.buffer)), None)
+        if best is None or not best.confident:
+            raise self
+        buffer = replace(self.buffer, shape=best.shape, dtype=best.dtype, byte_order=best.byte_order)
+        note = f"{self.file.origin} has no header; guessed {' '.join(best.flags())}"
+        return _tensor(self.file, buffer).noted(*self.notes, note)
+
     def as_vector(self) -> Tensor:
         """For bytes whose type was given."""
         return _tensor(self.file, replace(self.buffer, shape=(-1,))).noted(*self.notes)
@@ -48,14 +59,10 @@ class Bare(Container):
     def read(self, file: File, buffer: Buffer) -> list[Tensor]:
         try:
             return [_tensor(file, buffer)]
-        except NeedsShape:
-            from imgconv.containers.candidates import candidates
-
-            best = next(iter(candidates(file, buffer)), None) if buffer.guesses else None
-            if best is None or not best.confident:
+        except NeedsShape as bare:
+            if not buffer.guesses:
                 raise
-        guessed = replace(buffer, shape=best.shape, dtype=best.dtype, byte_order=best.byte_order)
-        return [_tensor(file, guessed).noted(f"{file.origin} has no header; guessed {' '.join(best.flags())}")]
+            return [bare.guessed()]
 
 
 def fits(file: File, buffer: Buffer) -> bool:

@@ -36,7 +36,7 @@ def reproduce(image: Side, side: Side, tolerance: Tolerance) -> Comparison:
         raise ImgconvError(f"{side.source} is a folder, but {image.name} is one image. Name one file in it.")
     tensor, view = side.main(), side.view
     if isinstance(tensor, NeedsShape):
-        raise tensor
+        tensor = tensor.guessed()
     pages, declared = first_page(image.source), view.frames(tensor)
     if not tensor.size or declared.image.depth > 1:
         raise ImgconvError(f"{tensor.origin} has shape {tensor.shape}, which no single image gives.")
