@@ -176,3 +176,24 @@ def test_header_holds_rows_of_patches(cli):
     for output in ("x.h", "x.npy"):
         cli(f"to-npy --size 8 --patchify 4 -o {output}", save("a.png", noise(8, 8)))
     same(open_tensor("x.h", "images").whole(), np.load("x.npy"))
+
+
+@pytest.mark.parametrize("kind", [list, tuple])
+def test_printed_outputs_of_unlike_shapes_or_types_are_several_arrays(kind):
+    outputs = [np.float32(GRID), np.array([7, 9]), np.array([0.5, 2], np.float16)]
+    for index, output in enumerate(outputs):
+        same(read(f"{kind(outputs)}\n", str(index)).whole(), output)
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("0 0.5\n1 0.25\n2 0.75\n", "first column counts"),
+        ("0\n0.5\n0.25\n", "0 on the first line"),
+        ("0\n0.5\n0\n", None),
+    ],
+)
+def test_what_may_be_row_numbers_or_a_heading_is_kept_with_a_note(text, note):
+    tensor = read(text)
+    same(tensor.whole(), np.loadtxt("dump"))
+    assert [note in said for said in tensor.notes] == [True] * bool(note)

@@ -26,6 +26,9 @@ _LONGEST_LABEL = 200
 _ELLIPSIS = re.compile(r"(?<![A-Za-z.])(?:\.\.\.|\u2026)")
 _CALL = r"\b(?:[a-z]{1,5}\.)?(?:[Aa]rray|[Tt]ensor|matrix|u?int[0-9]{1,2}|float[0-9]{2})\("
 _OPENING = re.compile(rf"[\[{{](?=[\[{{\s]{{0,200}}(?:[-+.0-9\]]|(?i:nan|inf|true|false)\b|{_CALL}))|{_CALL}")
+# As ONNX Runtime's `session.run` gives a model's outputs.
+_LIST_OF_ARRAYS = re.compile(r"\s*[\[(](?:array|tensor)\(")
+_BETWEEN_ARRAYS = re.compile(r"(?<=\)),\s*(?=(?:array|tensor)\()")
 _KEYWORD = re.compile(r"\b[a-z_]{4,20}=(?:\([0-9, ]{0,200}\)|<[^<>]{0,200}>|[^\s,()\[\]]{1,200})")
 _DTYPE = re.compile(r"\bdtype=(?:torch\.|np\.)?(\w+)")
 _BRACKET = re.compile(r"([\[{])|([\]}])|[^\[\]{}]+")
@@ -52,6 +55,11 @@ def read_arrays(text: str, stem: str, flat: bool) -> tuple[dict[str, Array], lis
     if text.lstrip().startswith("{'") and text.endswith("}"):
         _, *parts = _DICT_KEY.split(text[:-1])
         return {name: _printout(value) for name, value in zip(parts[::2], parts[1::2], strict=True)}, []
+    if _LIST_OF_ARRAYS.match(text) and text.endswith(("]", ")")):
+        arrays = [_printout(part.strip(", ")) for part in _BETWEEN_ARRAYS.split(text.lstrip()[1:-1])]
+        if len({(array.shape, array.dtype) for array in arrays}) == 1:
+            return {stem: np.stack(arrays)}, []
+        return {str(index): array for index, array in enumerate(arrays)}, []
     opening = _opening(text)
     # Brackets in a title, as in "shape [3, 224]", have rows of numbers after them.
     if opening and text.rstrip(";,> \t\r\n").endswith(("]", "}", ")")):

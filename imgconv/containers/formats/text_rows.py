@@ -56,9 +56,19 @@ def read_rows(text: str, flat: bool) -> tuple[Array, list[str]]:
     table = values.reshape(len(widths), -1)
     if titles and separator and _numbers_rows(table, titles[-1], separator):
         table, notes = table[:, 1:], [*notes, "skipped the first column, which numbers the rows"]
-    elif separator and len(table) > 1 and widths[0] > 2 and np.array_equal(table[0], np.arange(widths[0])):
+    elif separator and len(table) > 1 and _counts(table[0]):
         notes.append("the first row counts 0, 1, 2 and was read as values; if it is a heading, remove it")
+    elif widths[0] > 1 and _counts(table[:, 0]):
+        notes.append("the first column counts 0, 1, 2 and was read as values; if it numbers the rows, remove it")
+    elif (
+        first == "0" and len(table) > 2 and (table[1:] != table[1:].round()).all()
+    ):  # pandas' heading for one unnamed column
+        notes.append("the 0 on the first line was read as a value; if it is a heading, remove it")
     return table.squeeze(), notes
+
+
+def _counts(values: Array) -> bool:
+    return len(values) > 2 and np.array_equal(values, np.arange(len(values)))
 
 
 def _lines(text: str) -> Iterator[re.Match[str]]:
