@@ -151,3 +151,12 @@ def test_camera_frames_are_inspected_and_compared(cli):
     cli(f"diff white.npy white.yuv {flags}")
     cli("diff white.yuv[pixel-format=i420,frame=4x2] white.npy")
     assert "needs --pixel-format" in cli("diff white.yuv white.npy", code=2).err
+
+
+def test_onnx_model_and_4_bit_tensor_are_told_for_what_they_are(cli):
+    onnx = pytest.importorskip("onnx")
+    tensor = onnx.helper.make_tensor("w", onnx.TensorProto.INT4, [4], [1, -2, 3, 4])
+    onnx.save_tensor(tensor, "w.pb")
+    onnx.save(onnx.helper.make_model(onnx.helper.make_graph([], "g", [], [], [tensor])), "m.onnx")
+    assert "has the type int4" in cli("inspect w.pb").stderr
+    assert "is a model, not a tensor" in cli("inspect m.onnx", code=1).stderr

@@ -25,14 +25,11 @@ class Onnx(Container):
     advice = ("it is not one whole ONNX tensor, and models are not read",)
 
     def recognises(self, file: File) -> bool:
-        """It has no signature. So its fields must be a tensor's, and end where the file does."""
-        try:
-            fields = list(_fields(file.open(), file.size))
-        except ValueError:
-            return False
-        return fields.count(_DATA_TYPE) == 1 and (not _VALUES.isdisjoint(fields) or _DIMS in fields)
+        return _is_tensor(file) or file.origin.lower().endswith(".onnx")
 
     def read(self, file: File, buffer: Buffer) -> list[Tensor]:
+        if not _is_tensor(file):
+            raise ImgconvError(f"{file.origin} is a model, not a tensor. Save one of its arrays with onnx.save_tensor.")
         onnx = extras.require("onnx", "onnx", f"reading {file.origin}")
         try:
             proto = onnx.load_tensor_from_string(file.read(0, file.size))
@@ -46,7 +43,18 @@ class Onnx(Container):
             raise ImgconvError(f"{file.origin} is a damaged ONNX tensor ({error}).") from error
         if values.dtype.hasobject:
             return [Tensor.unreadable(file.origin, name, shape, "holds strings, not numbers")]
-        return [replace(Tensor.of(values, file.origin), name=name).widened()]
+        tensor = replace(Tensor.of(values, file.origin), name=name).widened()
+        cause = f"has the type {tensor.dtype}, which imgconv does not read"
+        return [tensor if tensor.is_numeric else Tensor.unreadable(file.origin, name, shape, cause)]
+
+
+def _is_tensor(file: File) -> bool:
+    """It has no signature. So its fields must be a tensor's, and end where the file does."""
+    try:
+        fields = list(_fields(file.open(), file.size))
+    except ValueError:
+        return False
+    return fields.count(_DATA_TYPE) == 1 and (not _VALUES.isdisjoint(fields) or _DIMS in fields)
 
 
 def _fields(stream: IO[bytes], size: int) -> Iterator[int]:

@@ -37,7 +37,7 @@ def _from_zip(file: File) -> tuple[Any, Storages]:
     member: Callable[[str], File] = cache(archive.member)
     folder = next((name.removesuffix(_INDEX) for name in archive.members if name.endswith(_INDEX)), None)
     if folder is None:
-        raise ValueError("it has no data.pkl")
+        raise ImgconvError(f"{file.origin} has no data.pkl, so torch.save did not write it. {_WAY_OUT}")
     if member(folder + _INDEX).size > _MAX_PICKLE:
         raise TooLong
     saved, _ = read_pickle(member(folder + _INDEX).open())
