@@ -71,8 +71,12 @@ def _histogram(values: Array, low: float, high: float) -> list[int]:
 
 def sliced(tensor: Tensor, text: str) -> Array:
     """NumPy's indexing, reading only the rows that it needs."""
-    parts = notation.subscripts(notation.selection("--values", text.strip("[]")))
     tensor = tensor.reshaped(tensor.shape or (1,))
+    words = text.replace(" ", "").strip("[]").split(",")
+    if "..." in words:
+        at = words.index("...")
+        words[at : at + 1] = [":"] * (len(tensor.shape) - len(words) + 1)
+    parts = notation.subscripts(notation.selection("--values", words))
     if len(parts) > len(tensor.shape):
         raise ImgconvError(f"--values {text} has {len(parts)} parts, but the shape is {tensor.shape}.")
     try:

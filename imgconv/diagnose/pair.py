@@ -112,9 +112,10 @@ def _rounded_up(number: float) -> float:
 def _size_note(a: Frames, b: Frames) -> str:
     if a.image == b.image:
         return f"A has {counted(a.count, 'sample')} and B has {b.count:,}; --select compares some of them"
-    if a.image.channels != b.image.channels:
+    is_flat = is_one_row(a) or is_one_row(b)
+    if a.image.channels != b.image.channels and not is_flat:
         return f"A has {counted(a.image.channels, 'channel')} and B has {b.image.channels:,}"
-    if a.image.height == b.image.height == 1:
+    if is_flat or a.image.height == b.image.height == 1:
         return f"A has {counted(a.tensor.size, 'value')} and B has {b.tensor.size:,}"
     return f"A is {a.image.width}x{a.image.height} and B is {b.image.width}x{b.image.height}"
 

@@ -182,3 +182,7 @@ def test_bare_bytes_of_another_width_are_told_to_give_their_type(cli):
     assert "as in --dtype float16" in cli("diff a.npy half.bin", code=2).err
     assert "as in --a-dtype float16" in cli("diff half.bin a.npy", code=2).err
     cli("diff half.bin a.npy --a-dtype float16 --atol 0.001")
+
+
+def test_vector_of_another_length_is_not_said_to_have_one_channel():
+    assert diff(np.ones((1, 8, 6, 6)), np.ones(144)).notes == ["A has 288 values and B has 144"]

@@ -269,3 +269,9 @@ def test_file_of_many_arrays_gets_a_line_for_each(cli):
     assert heading.startswith("weights.npz: 21 arrays")
     assert rows[7].split() == ["w7", "float64", "(2,)", "7", "9", "8", "1"]
     assert rows[20].endswith("it is all zeros")
+
+
+@pytest.mark.parametrize(("text", "index"), [("...", ...), ("..., 0", (..., 0)), ("1,...,2,3", (1, ..., 2, 3))])
+def test_values_take_an_ellipsis(text, index):
+    values = np.arange(24).reshape(2, 3, 4)
+    assert inspect(values, values=text).arrays[0].values == values[index].tolist()
