@@ -158,5 +158,5 @@ def test_onnx_model_and_4_bit_tensor_are_told_for_what_they_are(cli):
     tensor = onnx.helper.make_tensor("w", onnx.TensorProto.INT4, [4], [1, -2, 3, 4])
     onnx.save_tensor(tensor, "w.pb")
     onnx.save(onnx.helper.make_model(onnx.helper.make_graph([], "g", [], [], [tensor])), "m.onnx")
-    assert "has the type int4" in cli("inspect w.pb").stderr
-    assert "is a model, not a tensor" in cli("inspect m.onnx", code=1).stderr
+    assert "has the type int4" in cli("inspect w.pb").err
+    assert "is a model, not a tensor" in cli("inspect m.onnx", code=1).err

@@ -46,6 +46,8 @@ def read(text, key=None, name="dump", **flags):
         "0: 0.5, -1.25, 3\r\n1: 4, 0.001, -6\r\n",
         '```json\n[{"logits": [[0.5, -1.25, 3], [4, 0.001, -6]]}]\n```\n',
         "[array([0.5, -1.25, 3.]), array([4., 0.001, -6.])]",
+        "(tensor([0.5, -1.25, 3.], dtype=torch.float64), tensor([4., 0.001, -6.], dtype=torch.float64))",
+        "[array(0.5), array(-1.25), array(3.)]\n[array(4.), array(0.001), array(-6.)]\n",
         "[[np.float64(0.5), np.float64(-1.25), 3], [4, 0.001, -6]]",
         "tf.Tensor(\n[[0.5 -1.25 3.]\n [4. 0.001 -6.]], shape=(2, 3), dtype=float64)",
         "tensor([[0.5, -1.25, 3.],\n [4., 0.001, -6.]], device='cuda:0', dtype=torch.float64, grad_fn=<AddBackward0>)",

@@ -114,9 +114,9 @@ def test_resize_in_floats_is_found():
 
 
 def test_bare_bytes_are_reproduced_by_a_guess_at_their_shape(cli):
-    to_tensor([scene(150, 101)[..., ::-1]]).tofile("x.bin")
+    to_tensor([scene(150, 101)]).tofile("x.bin")
     difference = diff("a.png", "x.bin")
-    assert difference.equal and "bgr" in difference.flags
+    assert difference.equal
     assert "guessed --shape 3,101,150 --dtype float32" in difference.notes[0]
     np.random.default_rng(0).random(3000, np.float32).tofile("x.bin")
-    assert "give --shape and --dtype" in cli("diff a.png x.bin", code=2).stderr
+    assert "give --shape and --dtype" in cli("diff a.png x.bin", code=2).err

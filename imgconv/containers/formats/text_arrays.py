@@ -26,8 +26,8 @@ _LONGEST_LABEL = 200
 _ELLIPSIS = re.compile(r"(?<![A-Za-z.])(?:\.\.\.|\u2026)")
 _CALL = r"\b(?:[a-z]{1,5}\.)?(?:[Aa]rray|[Tt]ensor|matrix|u?int[0-9]{1,2}|float[0-9]{2})\("
 _OPENING = re.compile(rf"[\[{{](?=[\[{{\s]{{0,200}}(?:[-+.0-9\]]|(?i:nan|inf|true|false)\b|{_CALL}))|{_CALL}")
-# As ONNX Runtime's `session.run` gives a model's outputs.
-_LIST_OF_ARRAYS = re.compile(r"\s*[\[(](?:array|tensor)\(")
+# As ONNX Runtime's `session.run` gives a model's outputs. Several such lists, a line each, are rows of one array.
+_LIST_OF_ARRAYS = re.compile(r"\s*[\[(](?:array|tensor)\((?!.*\n[\[(])", re.DOTALL)
 _BETWEEN_ARRAYS = re.compile(r"(?<=\)),\s*(?=(?:array|tensor)\()")
 _KEYWORD = re.compile(r"\b[a-z_]{4,20}=(?:\([0-9, ]{0,200}\)|<[^<>]{0,200}>|[^\s,()\[\]]{1,200})")
 _DTYPE = re.compile(r"\bdtype=(?:torch\.|np\.)?(\w+)")
