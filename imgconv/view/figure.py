@@ -82,6 +82,8 @@ class _Composer:
             if annotations.overlay is None
             else self._open_overlay([one for one in series if one not in maps] or series[:1])
         )
+        if len(series) + len(over) > 1:
+            roles.share_projection([*series, *over])
         arrangement = arrange(series, style, most, self.notes)
         entries = {one: [cell.entry for cell in arrangement.cells if cell.series is one] for one in series}
         if over:

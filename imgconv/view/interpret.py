@@ -29,6 +29,8 @@ def interpret(subjects: list[Subject], classes: int = 0) -> None:
     groups: dict[Hashable, list[Subject]] = {}
     for subject in subjects:
         _find_threshold(subject)
+        if subject.holds_indices and subject.options.project == "mean":
+            subject.remarks.append(f"classes have no mean, so --project takes the highest of {subject.origin}")
         if not subject.is_labels and not _take_declared(subject):
             groups.setdefault(_kinship(subject), []).append(subject)
     for group in groups.values():
@@ -46,7 +48,7 @@ def may_be_labels(subject: Subject) -> bool:
     told = subject.recipe or options.cmap or options.color or options.quantize or options.mean or options.std
     if told or subject.is_labels or options.range != "auto" or options.project or options.composite:
         return False
-    return subject.frames.image.channels == 1 and subject.frames.tensor.dtype.kind in "iu"
+    return subject.frames.image.channels == 1 and subject.frames.tensor.dtype.kind in "iub"
 
 
 def take_for_labels(subject: Subject) -> None:

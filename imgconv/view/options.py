@@ -51,8 +51,6 @@ class ViewOptions:
             raise UsageError("--std cannot be 0.")
         if self.depth != 8 and (self.argmax or self.cmap not in (None, "gray")):
             raise UsageError("colour maps and --argmax give 8-bit pictures, so leave out --depth.")
-        if self.composite and (self.cmap or self.argmax or self.depth != 8):
-            raise UsageError("--composite gives 8-bit colours of its own, so leave out --cmap, --argmax and --depth.")
         if self.seed is not None and not self.sample:
             raise UsageError("--seed picks the samples of --sample. Add --sample N.")
 

@@ -13,8 +13,10 @@ from imgconv.view.roles import Specimen
 from imgconv.view.series import Entry, Series
 from imgconv.view.subject import Subject
 
-_MOST_CLASSES = 64
-"""In 8 bits. More values than this are shades."""
+_FEW_CLASSES = 64
+_INSIDE_REGIONS = 0.7
+"""The share of a mask's pixels, background aside, that equal their neighbour."""
+_ONE_CHANNEL = "pick one as in 'MAP[channels=0]', or fold them as in 'MAP[project=max]'"
 _OUTLINED_FROM = 96
 _SCORES_AT_ONCE = 1 << 23
 
@@ -22,24 +24,38 @@ _SCORES_AT_ONCE = 1 << 23
 def prepare(overlay: Series, under: list[Series]) -> None:
     """Settle whether the overlay is classes, scores or heat, and take its flags off the pictures `under` it."""
     roles.drop(overlay, "layout", "shape", "select", "sample", "seed", *roles.PICTURE_FLAGS)
+    if any(roles.mixes_channels(series.view) for series in under):
+        roles.drop(overlay, "channels")
     tensor, view, count = overlay.specimen(), overlay.view, sum(series.count for series in under)
     if not (view.layout or view.shape or tensor.manifest) and len(tensor.shape) == 3 and tensor.shape[0] == count > 1:
         view = replace(view, layout="nhw")
     specimen = Specimen.of(tensor, replace(view, argmax=True, cmap=None))
     is_colored = specimen.frames.image.channels in (3, 4) and tensor.dtype == np.uint8 and specimen.probe.max() > 1
-    if not specimen.is_grey and not is_colored and not (view.channels or "").lstrip("-").isdigit():
+    is_picked = (view.channels or "").lstrip("-").isdigit()
+    if is_colored and not is_picked:
+        view = replace(view, cmap=None)
+    elif specimen.is_grey or is_picked or overlay.own_flags & {"project", "cmap"}:
+        if not (view.cmap or view.argmax):
+            is_mask = view.color == "index" or _holds_classes(specimen)
+            view = replace(view, color="index") if is_mask else replace(view, cmap="magma")
+    else:
+        if not view.argmax:
+            overlay.notes.append(f"took the channels of {tensor.origin} for class scores; for heat, {_ONE_CHANNEL}")
         view = replace(view, argmax=True, cmap=None)
-    elif view.cmap is None and not view.argmax and not is_colored:
-        view = replace(view, color="index") if _holds_classes(specimen) else replace(view, cmap="magma")
     overlay.view = view
     roles.divide_flags(under, {overlay: specimen._replace(view=view)})
 
 
 def _holds_classes(specimen: Specimen) -> bool:
-    values, dtype = np.unique(specimen.probe), specimen.frames.tensor.dtype
-    if is_float(dtype):
-        return len(values) > 1 and len(values) <= _MOST_CLASSES and bool((values == np.rint(values)).all())
-    return dtype.itemsize > 1 or len(values) <= _MOST_CLASSES
+    """Whole numbers that are few, or that fill regions as instances do. A depth in millimetres does neither."""
+    values = np.unique(specimen.probe)
+    if is_float(specimen.frames.tensor.dtype) and (len(values) == 1 or (values != np.rint(values)).any()):
+        return False
+    if len(values) <= _FEW_CLASSES:
+        return True
+    planes = specimen.frames.planes(0)
+    is_inside = (planes[..., 1:] == planes[..., :-1])[planes[..., 1:] != 0]
+    return bool(is_inside.sum() > _INSIDE_REGIONS * is_inside.size)
 
 
 def spot_black_and_white(subjects: list[Subject], notes: list[str]) -> None:
@@ -65,6 +81,8 @@ def note_other_shape(picture: Subject, overlay: Subject, notes: list[str]) -> No
 def laid_over(pixels: Array, entry: Entry, plane: int, opacity: float, tally: Tally) -> Array:
     """8-bit pixels with a map's entry on them, at the finer of the two resolutions."""
     subject = entry.subject
+    if subject.apart:
+        raise ImgconvError(f"{subject.origin} has {len(subject.channels)} channels to lay over one: {_ONE_CHANNEL}.")
     values = subject.values(entry.sample)
     if plane >= values.shape[1] > 1:
         raise ImgconvError(f"{subject.origin} has {values.shape[1]} planes, fewer than the pictures under it.")
@@ -87,7 +105,7 @@ def _classes(
 ) -> tuple[Array, Array]:
     """The colours, and how much of the picture each covers. Class 0 and the ignore indices stay clear."""
     subject = entry.subject
-    if subject.has_scores or subject.threshold is not None:  # enlarged before they are decided, as models do
+    if not subject.holds_indices:  # enlarged before they are decided, as models do
         bands = np.array_split(rows, min(len(rows), len(values) * len(rows) * len(columns) // _SCORES_AT_ONCE + 1))
         decided = np.concatenate(
             [render.decided(subject, sampling.bilinear(values, band, columns))[0] for band in bands]

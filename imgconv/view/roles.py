@@ -14,6 +14,7 @@ from imgconv.core.page import Array, is_float
 from imgconv.view import conventions, levels
 from imgconv.view.options import ViewOptions
 from imgconv.view.series import Series
+from imgconv.view.subject import COLOR_ORDERS, describe
 from imgconv.view.thumbnails import ImageSeries
 
 MAP_FLAGS = ("cmap", "argmax")
@@ -131,18 +132,40 @@ def assign(inputs: list[Series], notes: list[str]) -> list[Series]:
 
 def divide_flags(pictures: list[Series], maps: dict[Series, Specimen]) -> None:
     """A range is for the maps that have one, and `--channels` for those with several. Else both go to the pictures."""
+    is_mixing = any(mixes_channels(series.view) for series in pictures)
     for series in pictures:
         drop(series, *MAP_FLAGS)
         if any(specimen.is_shaded for specimen in maps.values()):
             drop(series, *SCALE_FLAGS)
-        if not series.view.composite and not all(specimen.is_grey for specimen in maps.values()):
+        if not is_mixing and not all(specimen.is_grey for specimen in maps.values()):
             drop(series, "channels")
     for series, specimen in maps.items():
         if not specimen.is_shaded:
             drop(series, *SCALE_FLAGS)
-        if specimen.is_grey or series.view.composite:
+        if specimen.is_grey or is_mixing:
             drop(series, "channels")
         drop(series, *(flag for flag in PICTURE_FLAGS if getattr(series.view, flag) != "index"))
+
+
+def mixes_channels(view: ViewOptions) -> bool:
+    """Whether `--channels` picks the bands of a colour picture."""
+    return bool(view.composite) or view.color in COLOR_ORDERS
+
+
+def share_projection(inputs: list[Series]) -> None:
+    """Beside a stack, a flat input keeps its samples, so that each stays with its own picture."""
+    folded = {series: _folded(series) for series in inputs if series.view.project}
+    if {"planes", "channels"} & set(folded.values()):
+        for series, axis in folded.items():
+            if axis in ("samples", None):
+                drop(series, "project")
+
+
+def _folded(series: Series) -> str | None:
+    try:
+        return describe(series.specimen(), series.view).projected
+    except ImgconvError:  # it has nothing to fold, or a fault that drawing it reports
+        return None
 
 
 def drop(series: Series, *flags: str) -> None:
@@ -157,7 +180,9 @@ def _maps(specimens: dict[Series, Specimen]) -> list[Series]:
     maps = [series for series in specimens if series.own_flags & {*MAP_FLAGS} or not is_picture(specimens[series])]
     if not maps and first.view.argmax:
         return rest
-    if first in maps and not first.own_flags & {*MAP_FLAGS} and _grey_photo_leads(list(specimens.values())):
+    bands_lead = len(maps) == len(specimens) and mixes_channels(first.view) and not specimens[first].is_grey
+    picture_leads = bands_lead or _grey_photo_leads(list(specimens.values()))
+    if first in maps and not first.own_flags & {*MAP_FLAGS} and picture_leads:
         maps.remove(first)
     return maps
 

@@ -24,6 +24,7 @@ def bilinear(values: Array, rows: Array, columns: Array) -> Array:
         lower = values.take(np.floor(at).astype(np.intp), axis)
         if (weight := at - np.floor(at)).any():
             weight = weight.astype(values.dtype)[:, None] if axis == -2 else weight.astype(values.dtype)
-            lower = lower * (1 - weight) + values.take(np.ceil(at).astype(np.intp), axis) * weight
+            with np.errstate(invalid="ignore"):  # infinity times 0 is NaN, and both are drawn alike
+                lower = lower * (1 - weight) + values.take(np.ceil(at).astype(np.intp), axis) * weight
         values = lower
     return values

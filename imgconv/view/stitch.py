@@ -119,8 +119,7 @@ class Stitched:
     def _merged(self, read: Callable[[int], Array], block: Block) -> Array:
         """The mean of the patches there. Classes have no mean, and come from the patch that sees most round them."""
         rows, columns, over = block.rows, block.columns, {index: self.patches[index] for index in block.patches}
-        subject = self.patches[0].entry.subject
-        has_classes = subject.is_labels and not subject.has_scores and subject.threshold is None
+        has_classes = self.patches[0].entry.subject.holds_indices
         resample = sampling.nearest if has_classes else sampling.bilinear
         parts = [
             resample(read(i), patch.rows.between(*rows), patch.columns.between(*columns)) for i, patch in over.items()

@@ -11,14 +11,14 @@ from imgconv.containers.frames import Frames
 from imgconv.containers.manifest import Manifest
 from imgconv.containers.tensor import Tensor
 from imgconv.core import notation
-from imgconv.core.errors import ImgconvError, counted
+from imgconv.core.errors import ImgconvError, UsageError, counted
 from imgconv.core.page import Array
 from imgconv.recipe import Recipe
 from imgconv.transform.inverse import Normalisation
 from imgconv.view.levels import Percentiles, Span
 from imgconv.view.options import ViewOptions
 
-_COLORS = ("rgb", "bgr", "rgba", "bgra")
+COLOR_ORDERS = ("rgb", "bgr", "rgba", "bgra")
 
 
 @dataclass(eq=False)
@@ -65,6 +65,11 @@ class Subject:
     @property
     def has_scores(self) -> bool:
         return self.options.argmax and len(self.channels) > 1
+
+    @property
+    def holds_indices(self) -> bool:
+        """Whether the stored numbers are themselves classes, which must never be averaged."""
+        return self.is_labels and not self.has_scores and self.threshold is None
 
     @property
     def is_color(self) -> bool:
@@ -133,7 +138,7 @@ class Subject:
         """A new C x D x H x W array of floats: normalisation undone, and projected."""
         if self.projected is None:
             return self._undone(sample)
-        is_max = self.options.project == "max"
+        is_max = self.options.project == "max" or self.holds_indices
         if self.projected == "samples":
             folded = reduce(np.maximum if is_max else np.add, map(self._undone, self.samples))
             return folded if is_max else folded / len(self.samples)
@@ -150,6 +155,8 @@ def describe(tensor: Tensor, options: ViewOptions) -> Subject:
     """Flags beat the manifest, and the manifest beats a guess."""
     if not tensor.numeric().size:
         raise ImgconvError(f"{tensor.origin} is empty: its shape is {tensor.shape}.")
+    if options.composite and (options.cmap or options.argmax or options.depth != 8):
+        raise UsageError("--composite gives 8-bit colours of its own, so leave out --cmap, --argmax and --depth.")
     frames, manifest = options.frames(tensor), tensor.manifest
     recipe = options.recipe or (manifest.recipe if manifest else None)
     if manifest and len(manifest.whites) != frames.count:
@@ -178,7 +185,7 @@ def describe(tensor: Tensor, options: ViewOptions) -> Subject:
 def _check_channel_count(subject: Subject) -> None:
     options, count, frames = subject.options, len(subject.channels), subject.frames
     these = f"{counted(count, 'channel')} of {subject.origin} {frames.tensor.shape} as {frames.layout}"
-    if options.color in _COLORS and count not in (3, 4):
+    if options.color in COLOR_ORDERS and count not in (3, 4):
         raise ImgconvError(f"--color {options.color} does not fit {these}. Check --layout.")
     if options.composite and len(options.composite) != count:
         raise ImgconvError(
@@ -195,7 +202,7 @@ def _is_drawn_apart(subject: Subject) -> bool:
         return False
     if count not in (3, 4) or options.cmap or options.color in ("gray", "index"):
         return True
-    if options.color in _COLORS:
+    if options.color in COLOR_ORDERS:
         return False
     return bool(options.channels) or (count == 4 and _lacks_alpha(subject))
 
@@ -205,7 +212,9 @@ def _lacks_alpha(subject: Subject) -> bool:
     if subject.manifest and subject.manifest.alpha is not None:
         return not subject.manifest.alpha
     recipe = subject.recipe
-    return bool(recipe and recipe.color not in _COLORS and (recipe.pages in ("channels", "axes") or recipe.channels))
+    return bool(
+        recipe and recipe.color not in COLOR_ORDERS and (recipe.pages in ("channels", "axes") or recipe.channels)
+    )
 
 
 def _project(subject: Subject) -> None:
@@ -221,12 +230,19 @@ def _project(subject: Subject) -> None:
         raise ImgconvError(f"{subject.origin} is one picture as {frames.layout}, so --project has nothing to fold.")
 
 
+def _is_rough(frames: Frames) -> bool:
+    """Neighbouring weights are no more alike than any two. Neighbouring pixels are."""
+    plane = frames.planes(0)[0, 0].astype(np.float64)
+    with np.errstate(all="ignore"):
+        return plane.shape[1] < 2 or bool(np.diff(plane).std() > plane.std())
+
+
 def _other_readings(frames: Frames) -> list[str]:
     """Common shapes that no rule can tell from the guessed layout."""
     shape, side = frames.tensor.shape, round(frames.tensor.shape[-1] ** 0.5)
     if len(shape) == 2 and side > 7 and side * side == shape[1] != shape[0]:
         return [f"if each row is a picture, add --shape -1,{side},{side}"]
-    if frames.layout == "nchw" and shape[0] == shape[1] in (3, 5, 7):
+    if frames.layout == "nchw" and shape[0] == shape[1] in (3, 5, 7) and _is_rough(frames):
         return ["if these are Keras filters (height, width, inputs, outputs), add --layout hwio"]
     if frames.layout == "ncdhw" and shape[2] in (1, 3) and shape[1] != 3:
         return [f"if the axes are N, T, C, H, W, add --shape -1,{notation.spell(shape[2:])}"]

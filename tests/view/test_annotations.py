@@ -172,3 +172,52 @@ def test_sample_picks_the_images_that_to_npy_picks(cli, pets):
     assert captions("pets", sample=2, seed=5) == captions("all.npy", sample=2, seed=5) == captions("two.npy")
     assert cli("to-image all.npy --sample 2 --seed 5 -o out/ --json").json["count"] == 2
     assert cli("grid all.npy --sample 2 --seed 5 --json").json["tiles"] == 2
+
+
+def test_whole_numbers_are_heat_unless_they_are_few_or_fill_regions():
+    rows, columns = np.mgrid[:96, :96]
+    photo, instances = np.zeros((96, 96, 3), np.uint8), rows // 8 * 12 + columns // 8
+    for dtype in (np.uint16, np.int64, np.float32):
+        millimetres = sheet_of(photo, overlay=(500 + 7 * rows + 3 * columns).astype(dtype))
+        assert [(bar.low, bar.high) for bar in millimetres.bars] == [("500", "1450")]
+    for dtype in (np.uint8, np.int64, np.float32):
+        assert len(sheet_of(photo, overlay=instances.astype(dtype)).legend) == 143
+
+
+def test_several_channels_are_scores_aloud_and_the_advice_gives_heat(cli):
+    saliency = np.random.default_rng(0).random((2, 3, 16, 16), np.float32)
+    peaks, first = overlaid(cli, saliency.max(axis=1)), overlaid(cli, saliency[:, 0])
+    np.save("s.npy", saliency)
+    assert "s.npy for class scores; for heat" in cli("grid x.npy --overlay s.npy -o out.png").err
+    same(overlaid(cli, "s.npy[project=max]"), peaks)
+    same(overlaid(cli, "s.npy[channels=0]"), first)
+    assert "3 channels to lay over one" in cli("grid x.npy --overlay s.npy[cmap=magma] -o out.png", code=1).err
+
+
+@pytest.mark.parametrize("mixing", [{"color": "rgb"}, {"composite": "red,green,blue", "range": "0:255"}])
+def test_channels_that_make_a_colour_picture_leave_the_scores_whole(mixing):
+    bands = np.concatenate([PHOTOS, PHOTOS], axis=3).transpose(0, 3, 1, 2)[:, ::-1]
+    fine = MASKS.repeat(4, 1).repeat(4, 2)
+    scores = np.eye(7, dtype=np.float32)[fine].transpose(0, 3, 1, 2)
+    over = sheet_of(bands, overlay=scores, channels="5,4,3", **mixing)
+    same(np.hstack([tile.pixels for tile in over.tiles]), blended(fine))
+    beside = sheet_of([bands, scores], argmax=True, channels="5,4,3", **mixing)
+    same(beside.tiles[0].pixels, PHOTOS[0])
+    same(beside.tiles[1].pixels[fine[0] > 0], COLORS[fine[0]][fine[0] > 0].astype(np.uint8))
+
+
+def test_flat_masks_stay_with_their_samples_when_the_stacks_are_projected():
+    stacks = np.stack([PHOTOS // 2, PHOTOS], axis=1).transpose(0, 4, 1, 2, 3)
+    sheet = sheet_of(stacks, overlay=MASKS, project="max")
+    same(np.hstack([tile.pixels for tile in sheet.tiles]), blended(MASKS.repeat(4, 1).repeat(4, 2)))
+    assert len(sheet_of([stacks, MASKS[:, None]], project="max").tiles) == 4
+
+
+def test_infinity_in_a_heat_map_is_magenta_without_a_warning(cli, recwarn):
+    assert (overlaid(cli, np.full((2, 16, 12), np.inf), "--opacity 1") == (255, 0, 255)).all()
+    assert not recwarn
+
+
+def test_boolean_mask_takes_the_colours_of_the_classes_beside_it():
+    sheet = sheet_of([MASKS[:, None], MASKS[:, None] == 1])
+    assert {tuple(pixel) for pixel in sheet.tiles[1].pixels[MASKS[0] == 1].tolist()} == {(230, 159, 0)}

@@ -122,3 +122,18 @@ def test_projection_folds_a_volume_a_stack_of_samples_or_an_image_files_pages(cl
 )
 def test_a_bars_labels_have_the_digits_that_tell_them_apart(span, labels):
     assert ticks(span) == labels
+
+
+def test_mean_projection_of_classes_invents_none(cli):
+    stack = np.zeros((1, 1, 4, 6, 6), np.uint8)
+    stack[:, :, 0, :3] = 8
+    np.save("masks.npy", stack)
+    assert "classes have no mean" in cli("to-image masks.npy --color index --project mean -o out.png").err
+    assert np.unique(to_images(stack, color="index", project="mean")[0]).tolist() == [0, 8]
+
+
+def test_keras_filters_are_suggested_for_weights_and_not_for_three_photos(cli):
+    np.save("weights.npy", np.random.default_rng(0).normal(size=(3, 3, 32, 64)))
+    np.save("photos.npy", np.broadcast_to(np.linspace(0, 1, 64), (3, 3, 32, 64)))
+    assert "--layout hwio" in cli("grid weights.npy -o out.png").err
+    assert "hwio" not in cli("grid photos.npy -o out.png").err
