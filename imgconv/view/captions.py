@@ -48,6 +48,8 @@ class Captions:
             return self._by_place[place]
         subject, sample = entry.subject, entry.sample
         name = entry.name and entry.name + subject.page_tag(sample).replace("_", " ")
+        if name and subject.manifest and subject.manifest.patches and subject.projected != "samples":
+            name += " {},{}".format(*subject.manifest.patches[sample])
         if name is None and file_name:
             name = file_name + (f" {sample}" if subject.frames.count > 1 else "")
         is_alone = subject.frames.count == 1 and subject.per_sample > 1 and not entry.name

@@ -97,7 +97,7 @@ class _Composer:
         tiles = self._tiles(arrangement, entries)
         sheet = Sheet(list(tiles if arrangement.cols else islice(tiles, room)), arrangement.cols)
         sheet.headings = [] if self.captions.kind == "none" else arrangement.headings
-        self._add_key(sheet, subjects, [subject for one in maps for subject in subjects_of(entries[one])])
+        self._add_key(sheet, entries, maps)
         self._caption_tiles(sheet)
 
         notes = [*self.notes, *(note for one in entries for note in one.notes), *merged_notes(subjects)]
@@ -178,11 +178,22 @@ class _Composer:
         is_asked = self.captions.file or self.captions.kind != "auto"
         return verdict._replace(caption=f"{caption}: {verdict.caption}" if is_asked and caption else verdict.caption)
 
-    def _add_key(self, sheet: Sheet, subjects: list[Subject], maps: list[Subject]) -> None:
+    def _add_key(self, sheet: Sheet, entries: dict[Series, list[Entry]], maps: list[Series]) -> None:
         """Grey maps get a bar only where they share a measured scale, which nothing else would show."""
-        grey = [subject for subject in maps if subject.is_measured and not subject.own_range and not subject.is_color]
+        subjects = {subject: one for one, own in entries.items() for subject in subjects_of(own)}
+        grey = [
+            subject
+            for subject, one in subjects.items()
+            if one in maps and subject.is_measured and not subject.own_range and not subject.is_color
+        ]
         with_bar = grey if len(grey) > 1 and self.captions.kind != "none" else []
-        sheet.bars = keys.color_bars([subject for subject in subjects if subject.options.cmap or subject in with_bar])
+        sheet.bars = keys.color_bars(
+            {
+                subject: one.heading or ""
+                for subject, one in subjects.items()
+                if subject.options.cmap or subject in with_bar
+            }
+        )
         composite = next((subject for subject in subjects if subject.options.composite), None)
         if composite:
             sheet.legend = keys.channel_swatches(composite, None if self.tally.labels else self.classes)

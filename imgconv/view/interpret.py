@@ -228,7 +228,8 @@ def _measure(group: list[Subject], rule: str | Percentiles, each: bool) -> str:
         told = "each channel's range from the data"
     else:
         spans = (levels.span_from_data(rule, _numbers(group), total),)
-        told = "range {:.4g}..{:.4g} from the data".format(*spans[0])
+        low, high = (f"{end:.4g}" if abs(end) < 9999 else f"{end:.7g}" for end in spans[0])
+        told = f"range {low}..{high} from the data"
     for subject in group:
         subject.spans, subject.own_range, subject.is_measured = spans, rule if each else None, True
     return told

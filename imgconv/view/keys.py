@@ -1,5 +1,7 @@
 """What explains a mosaic's colours: its bars and its legend."""
 
+from itertools import accumulate
+
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -16,10 +18,15 @@ _WIDEST_NAME = 14
 """In font sizes."""
 
 
-def color_bars(subjects: list[Subject]) -> list[ColorBar]:
-    """One for each scale. A subject without a colour map gets a grey one."""
-    bars = list(dict.fromkeys(_color_bar(subject) for subject in subjects if not subject.is_labels))
-    return bars if len(bars) <= _MOST_BARS else [ColorBar(bars[0].cmap, "min", "", "max")]
+def color_bars(headings: dict[Subject, str]) -> list[ColorBar]:
+    """One for each scale, or for each colour map if those are too many. Several bear their subjects' headings."""
+    bars = {subject: _color_bar(subject) for subject in headings if not subject.is_labels}
+    if len(set(bars.values())) > _MOST_BARS:
+        bars = {subject: ColorBar(bar.cmap, "min", "", "max") for subject, bar in bars.items()}
+    names: dict[ColorBar, dict[str, None]] = {}
+    for subject, bar in bars.items():
+        names.setdefault(bar, {})[headings[subject]] = None
+    return [bar._replace(name=", ".join(filter(None, own))) if len(names) > 1 else bar for bar, own in names.items()]
 
 
 def _color_bar(subject: Subject) -> ColorBar:
@@ -63,12 +70,15 @@ def draw_key(sheet: Sheet, pen: Pen, height: int) -> Image.Image:
 
 
 def _draw_bar(bar: ColorBar, pen: Pen, height: int) -> Image.Image:
-    unit, room = pen.size, max(map(pen.width, bar[1:]))
-    image = Image.new("RGB", (3 * unit + room, height), pen.background)
-    shades = colormaps.ramp(bar.cmap)[np.linspace(255, 0, height).round().astype(int)]
-    image.paste(Image.fromarray(np.repeat(shades[:, None], unit, axis=1)), (unit, 0))
-    ImageDraw.Draw(image).rectangle((unit, 0, 2 * unit - 1, height - 1), outline=pen.ink)
-    for words, y, anchor in ((bar.high, 0, "lt"), (bar.middle, height // 2, "lm"), (bar.low, height - 1, "lb")):
+    unit, room = pen.size, max(map(pen.width, (bar.low, bar.middle, bar.high)))
+    width = max(3 * unit + room, unit + min(pen.width(bar.name), _WIDEST_NAME * unit))
+    image, top = Image.new("RGB", (width, height), pen.background), pen.line if bar.name else 0
+    pen.write(image, bar.name, unit, unit // 2, width - unit, "lm")
+    shades = colormaps.ramp(bar.cmap)[np.linspace(255, 0, height - top).round().astype(int)]
+    image.paste(Image.fromarray(np.repeat(shades[:, None], unit, axis=1)), (unit, top))
+    ImageDraw.Draw(image).rectangle((unit, top, 2 * unit - 1, height - 1), outline=pen.ink)
+    ticks_at = ((bar.high, top, "lt"), (bar.middle, (top + height) // 2, "lm"), (bar.low, height - 1, "lb"))
+    for words, y, anchor in ticks_at:
         pen.write(image, words, 2 * unit + unit // 2, y, room, anchor)
     return image
 
@@ -77,13 +87,14 @@ def _draw_legend(legend: list[Swatch], pen: Pen, height: int) -> Image.Image:
     names = [swatch.name for swatch in legend[:MOST_IN_LEGEND]]
     names += [f"+{len(legend) - len(names)}"] if len(legend) > len(names) else []
     unit, per_column = pen.size, max(height // pen.line, 5)
-    room = min(max(map(pen.width, names)), _WIDEST_NAME * unit)
-    column = 3 * unit + room
-    size = (-(-len(names) // per_column) * column, min(len(names), per_column) * pen.line)
-    image = Image.new("RGB", size, pen.background)
+    columns = [names[start : start + per_column] for start in range(0, len(names), per_column)]
+    rooms = [min(max(map(pen.width, column)), _WIDEST_NAME * unit) for column in columns]
+    lefts = [0, *accumulate(3 * unit + room for room in rooms)]
+    image = Image.new("RGB", (lefts[-1], len(columns[0]) * pen.line), pen.background)
     for place, name in enumerate(names):
-        x, y = unit + place // per_column * column, place % per_column * pen.line
+        column, row = divmod(place, per_column)
+        x, y = unit + lefts[column], row * pen.line
         if place < MOST_IN_LEGEND:
             ImageDraw.Draw(image).rectangle((x, y, x + unit, y + unit), legend[place].color, pen.ink)
-        pen.write(image, name, x + unit + unit // 2, y + unit // 2, room, "lm")
+        pen.write(image, name, x + unit + unit // 2, y + unit // 2, rooms[column], "lm")
     return image

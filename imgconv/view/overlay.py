@@ -53,6 +53,8 @@ def _holds_classes(specimen: Specimen) -> bool:
         return False
     if len(values) <= _FEW_CLASSES:
         return True
+    if specimen.frames.tensor.dtype.itemsize == 1:  # heat that was enlarged and saved in 8 bits has flat regions too
+        return False
     planes = specimen.frames.planes(0)
     is_inside = (planes[..., 1:] == planes[..., :-1])[planes[..., 1:] != 0]
     return bool(is_inside.sum() > _INSIDE_REGIONS * is_inside.size)

@@ -16,7 +16,7 @@ _MAGENTA = (1, 0, 1, 1)
 _WHITES = {8: 255, 16: 65535, 32: 1}
 _HIGHEST_LABELS = {16: 65535, 32: 1 << 24}
 _MOST_COUNTED = 1000
-_NEARLY_BLACK = 0.1
+_NEARLY_BLACK = 0.2
 
 
 class Picture(NamedTuple):

@@ -36,6 +36,8 @@ class ColorBar(NamedTuple):
     low: str
     middle: str
     high: str
+    name: str = ""
+    """Among several bars, the inputs that it is for."""
 
 
 class Swatch(NamedTuple):

@@ -1,5 +1,6 @@
 """Images as the rows of a mosaic. Files are reduced as they are read."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -17,6 +18,7 @@ from imgconv.recipe import Recipe
 from imgconv.sources.fetcher import Fetcher
 from imgconv.sources.find import find_sources
 from imgconv.sources.source import Source
+from imgconv.transform.levels import without_nodata
 from imgconv.transform.sample import Transform
 from imgconv.view.options import ViewOptions
 from imgconv.view.reading import Reading
@@ -136,10 +138,17 @@ def _thumbnail(source: Source, shorter: int | None, indices: bool, stacks: bool)
         draft = (2 * shorter, 2 * shorter) if shorter else None
         wanted = Wanted(indices=indices, draft=draft, every_channel=not indices)
         pages = read_planes(file, next(page_groups(file, paging, {})).planes, wanted, {})
-        planes = [_reduced(page, shorter, indices) for page in pages]
+        planes = [_reduced(_with_gaps(page, indices), shorter, indices) for page in pages]
         if len({plane.pixels.shape for plane in planes}) > 1:
             raise ImageError("its pages differ in size, so they cannot be projected.")
         return _described(planes, source.path, source.name), file.pages > 1 and not stacks
+
+
+def _with_gaps(page: Page, indices: bool) -> Page:
+    """A GeoTIFF's no-data value would set the range. In 8 bits it is black or white, and also a real shade."""
+    if indices or page.stored.itemsize == 1:
+        return page
+    return without_nodata(page, math.nan)
 
 
 def _reduced(page: Page, shorter: int | None, indices: bool) -> Page:

@@ -58,7 +58,7 @@ def test_floats_are_smooth_heat_with_a_bar(cli):
     levels = np.rint((np.hstack(enlarged(heat)) + 3) / 43 * 255).astype(np.uint8)
     expected = (np.hstack(PHOTOS) + cv2.applyColorMap(levels, cv2.COLORMAP_MAGMA)[..., ::-1].astype(float)) / 2
     assert np.abs(overlaid(cli, heat) - expected).max() <= 2
-    assert sheet_of("x.npy", overlay=heat).bars == [("magma", "-3", "18.5", "40")]
+    assert sheet_of("x.npy", overlay=heat).bars == [("magma", "-3", "18.5", "40", "")]
 
 
 def test_mask_files_pair_with_images_by_name(cli):
@@ -124,7 +124,8 @@ def captions(*inputs, **options):
 def test_predictions_are_captioned_and_the_wrong_ones_marked(cli, pets):
     cli("to-npy pets --labels folders -o x.npz")
     logits = np.log([[0.9, 0.1], [0.2, 0.8], [0.6, 0.4], [0.3, 0.7], [0.75, 0.25]])
-    expected = [("cat 90%", ""), ("dog 80%", "true: cat"), ("cat 60%", ""), ("dog 70%", ""), ("cat 75%", "true: dog")]
+    texts = ["cat (90%)", "dog (80%)", "cat (60%)", "dog (70%)", "cat (75%)"]
+    expected = list(zip(texts, ["", "true: cat", "", "", "true: dog"], strict=True))
     for scores in (logits, np.exp(logits), logits[:, 1] - logits[:, 0], np.exp(logits[:, 1:])):
         assert captions("x.npz", predictions=scores) == captions("pets", predictions=scores) == expected
     assert captions("x.npz", predictions=logits, select="4,1") == [expected[4], expected[1]]
@@ -180,8 +181,8 @@ def test_whole_numbers_are_heat_unless_they_are_few_or_fill_regions():
     for dtype in (np.uint16, np.int64, np.float32):
         millimetres = sheet_of(photo, overlay=(500 + 7 * rows + 3 * columns).astype(dtype))
         assert [(bar.low, bar.high) for bar in millimetres.bars] == [("500", "1450")]
-    for dtype in (np.uint8, np.int64, np.float32):
         assert len(sheet_of(photo, overlay=instances.astype(dtype)).legend) == 143
+    assert sheet_of(photo, overlay=instances.astype(np.uint8)).bars
 
 
 def test_several_channels_are_scores_aloud_and_the_advice_gives_heat(cli):
@@ -221,3 +222,32 @@ def test_infinity_in_a_heat_map_is_magenta_without_a_warning(cli, recwarn):
 def test_boolean_mask_takes_the_colours_of_the_classes_beside_it():
     sheet = sheet_of([MASKS[:, None], MASKS[:, None] == 1])
     assert {tuple(pixel) for pixel in sheet.tiles[1].pixels[MASKS[0] == 1].tolist()} == {(230, 159, 0)}
+
+
+@pytest.mark.parametrize(
+    ("predictions", "texts"),
+    [
+        (np.float32([[0.99, 0.9, 0.1], [0.1, 0.3, 0.2]]), ["0 (99%)", "1 (30%)"]),
+        (np.log([[2, 1, 1], [1, 1, 8]]), ["0 (50%)", "2 (80%)"]),
+        (np.int64([[281, 285, 3], [7, 900, 8]]), ["281", "7"]),
+        (np.uint8([[3, 200, 52], [130, 125, 0]]), ["1", "0"]),
+        (np.int64([[0, 1], [1, 0]]), ["1", "0"]),
+    ],
+    ids=["sigmoids", "logits", "top-k", "quantised", "one-hot"],
+)
+def test_predictions_show_only_a_probability_that_they_hold(predictions, texts):
+    assert [text for text, _ in captions(PHOTOS, predictions=predictions)] == texts
+
+
+def test_patches_are_captioned_with_their_corners(cli):
+    save("scene.png", noise(16, 8))
+    cli("to-npy scene.png --patch 8 -o x.npy")
+    assert [text for text, _ in captions("x.npy")] == ["scene.png 0,0", "scene.png 8,0"]
+
+
+def test_each_of_several_bars_names_its_maps(cli):
+    for name in ("truth", "pred", "error"):
+        np.save(f"{name}.npy", np.linspace(-2, 5, 128).reshape(2, 1, 8, 8))
+    inputs = ["truth.npy", "pred.npy", "error.npy[cmap=coolwarm]"]
+    bars = sheet_of(inputs, cmap="magma").bars
+    assert [(bar.cmap, bar.name) for bar in bars] == [("magma", "truth, pred"), ("coolwarm", "error")]

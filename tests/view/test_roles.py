@@ -67,7 +67,7 @@ def test_maps_side_by_side_share_one_scale_and_one_bar(cli, depths):
     same(photos, np.concatenate(PHOTOS))
     assert is_magma(truth, (DEPTH + 8) / 134) and is_magma(pred, (DEPTH / 2 + 8) / 134)
     sheet = sheet_of(depths, cmap="magma")
-    assert (sheet.bars, sheet.headings) == ([("magma", "-8", "59", "126")], ["input", "truth", "pred"])
+    assert (sheet.bars, sheet.headings) == ([("magma", "-8", "59", "126", "")], ["input", "truth", "pred"])
 
 
 def test_scope_each_gives_each_map_its_own_scale_and_says_it(cli, depths):

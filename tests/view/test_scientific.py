@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from support import noise, picture, same, save
+from support import noise, picture, same, save, sheet_of
 
 from imgconv import ImgconvError, grid, to_images
 from imgconv.view.levels import ticks
@@ -137,3 +137,13 @@ def test_keras_filters_are_suggested_for_weights_and_not_for_three_photos(cli):
     np.save("photos.npy", np.broadcast_to(np.linspace(0, 1, 64), (3, 3, 32, 64)))
     assert "--layout hwio" in cli("grid weights.npy -o out.png").err
     assert "hwio" not in cli("grid photos.npy -o out.png").err
+
+
+@pytest.mark.parametrize(("dtype", "nodata"), [("int16", -32768), ("uint16", 65535), ("float32", -9999)])
+@pytest.mark.parametrize("side", [8, 1024])
+def test_no_data_of_a_geotiff_is_magenta_and_sets_no_range(dtype, nodata, side):
+    heights = np.repeat([nodata, 400, 650, 900], side * side // 4).reshape(side, side).astype(dtype)
+    tifffile.imwrite("heights.tif", heights, extratags=[(42113, "s", 0, str(nodata))])
+    sheet = sheet_of("heights.tif", cmap="viridis")
+    assert [(bar.low, bar.high) for bar in sheet.bars] == [("400", "900")]
+    assert sheet.tiles[0].pixels[0, 0].tolist() == [255, 0, 255]
