@@ -90,13 +90,14 @@ def test_index_gives_palette_indices_and_never_mixes_them(format):
     assert set(load(data, Recipe(color="index", size=5)).ravel()) <= {0, 5, 10}
 
 
-def test_icc_converts_to_srgb_only_when_asked():
+def test_icc_converts_to_srgb_only_when_asked(cli):
     profile = bytes(imagecodecs.cms_profile("adobergb"))
     pixels = scene(16, 16)
     expected = ImageCms.profileToProfile(Image.fromarray(pixels), io.BytesIO(profile), ImageCms.createProfile("sRGB"))
     data = encoded(pixels, icc_profile=profile)
     same(native(data), pixels)
-    same(native(data, icc=True), expected)
+    cli("to-npy - --icc --dtype uint8 --layout hwc -o x.npy", stdin=data)
+    same(np.load("x.npy"), expected)
     deep = native(tiff(pixels * np.uint16(257), iccprofile=profile), icc=True)
     assert deep.dtype == np.uint16 and np.abs(deep / 257 - expected).mean() < 0.5
 

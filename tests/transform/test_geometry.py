@@ -27,6 +27,14 @@ def test_pillow_filters_give_pillows_bytes(filter, channels, order):
         same(pixels_of(pixels, size=size, filter=filter, pass_order=order), np.atleast_3d(expected))
 
 
+def test_horizontal_pass_order_resizes_across_first(cli):
+    pixels = noise(50, 200)
+    cli(f"to-npy {save('a.png', pixels)} --size 40x20 --pass-order horizontal --dtype uint8 --layout hwc -o x.npy")
+    across = Image.fromarray(pixels).resize((40, 200), Image.Resampling.BILINEAR)
+    same(np.load("x.npy"), across.resize((40, 20), Image.Resampling.BILINEAR))
+    assert (np.load("x.npy") != pixels_of(pixels, size=(40, 20))).any()
+
+
 @pytest.mark.parametrize(("filter", "flag"), [("cv-linear", cv2.INTER_LINEAR), ("cv-nearest", cv2.INTER_NEAREST)])
 @pytest.mark.parametrize("channels", [1, 3, 4])
 def test_opencv_filters_give_opencvs_bytes(filter, flag, channels):
@@ -110,12 +118,12 @@ def test_jpeg_rows_below_a_crop_are_left_out_without_changing_a_byte(subsampling
 
 
 @pytest.mark.parametrize("orientation", [1, 6])
-def test_draft_is_close_to_the_exact_result(orientation):
+def test_draft_is_close_to_the_exact_result(cli, orientation):
     exif = Image.Exif()
     exif[274] = orientation
     data = encoded(scene(800, 600), "jpeg", exif=exif)
-    exact, draft = (load(data, Recipe(shorter=72, size=64, draft=draft)) for draft in (False, True))
-    assert 0 < np.abs(exact - draft).mean() < 0.01
+    cli("to-npy - --shorter 72 --size 64 --draft -o x.npy", stdin=data)
+    assert 0 < np.abs(load(data, Recipe(shorter=72, size=64)) - np.load("x.npy")).mean() < 0.01
 
 
 @pytest.mark.parametrize("flags", ["--fit pad", "--fit cover", "--shorter 70", "--region 20,10,90,70 --fit pad", ""])

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import numpy as np
+import pymupdf_fonts
 import pytest
 from PIL import Image
 from support import SAMPLES, noise, picture, same, save, to_tensor
@@ -103,6 +106,15 @@ def test_captions_title_and_colour_bar_add_text(cli, pets):
     assert seen["--cmap magma"].shape[1] > seen["--captions label"].shape[1]
     assert seen["--title Été"].shape[0] > seen["--captions label"].shape[0] > seen["--captions none"].shape[0]
     same(np.asarray(grid("x.npy", captions=["cat"] * 3 + ["dog"] * 2)), seen["--captions label"])
+
+
+def test_font_sets_the_letters(cli, pets):
+    for name in ("figo", "fimo"):  # the default, and one of fixed width
+        Path(f"{name}.ttf").write_bytes(pymupdf_fonts.myfont(name))
+        cli(f"grid pets --captions name --font {name}.ttf -o {name}.png")
+    cli("grid pets --captions name -o default.png")
+    same(picture("figo.png"), picture("default.png"))
+    assert not np.array_equal(picture("fimo.png"), picture("default.png"))
 
 
 def test_accents_are_drawn_missing_letters_reported_and_long_names_shortened(cli, pets):
