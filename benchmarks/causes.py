@@ -105,6 +105,16 @@ def guided(pixels, edge):
     return in_bytes(cv2.blur(gain, (5, 5)) * values + cv2.blur(mean * (1 - gain), (5, 5)))
 
 
+def turned(pixels, degrees, zoom):
+    middle = (len(pixels) - 1) / 2
+    matrix = cv2.getRotationMatrix2D((middle, middle), degrees, zoom)
+    return cv2.warpAffine(pixels, matrix, pixels.shape[:2], borderMode=cv2.BORDER_REFLECT)
+
+
+def lens(side):
+    return np.array([[side, 0, side / 2], [0, side, side / 2], [0, 0, 1]])
+
+
 def ellipse(side):
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
 
@@ -182,8 +192,6 @@ TUNING_EDITS = {
     "shot noise": lambda x, rng: in_bytes(rng.poisson(x * 4.0) / 4),
     "hue": lambda x, rng: cv2.cvtColor(cv2.add(cv2.cvtColor(x, cv2.COLOR_RGB2HSV), (2, 0, 0, 0)), cv2.COLOR_HSV2RGB),
     "solarise": lambda x, rng: ImageOps.solarize(Image.fromarray(x), 200),
-}
-HELD_OUT_EDITS = {
     "disc blur": lambda x, rng: cv2.filter2D(x, -1, (disc := ellipse(pick(rng, 3, 5))) / disc.sum()),
     "sharpen across": lambda x, rng: cv2.filter2D(x, -1, np.array([[-0.3, 1.6, -0.3]])),
     "blur in linear light": lambda x, rng: in_bytes(255 * cv2.GaussianBlur((x / 255) ** 2.2, (0, 0), 0.7) ** (1 / 2.2)),
@@ -204,6 +212,28 @@ HELD_OUT_EDITS = {
     "noise, then webp": lambda x, rng: compressed(np.uint8(in_bytes(x + rng.normal(0, 3, x.shape))), "webp"),
     "sigmoid contrast": lambda x, rng: in_bytes(255 / (1 + np.exp((128 - x.astype(float)) / 45))),
     "sepia": lambda x, rng: cv2.transform(x, np.array([[0.39, 0.77, 0.19], [0.35, 0.69, 0.17], [0.27, 0.53, 0.13]])),
+}
+HELD_OUT_EDITS = {
+    "blur down": lambda x, rng: cv2.GaussianBlur(x, (1, 5), pick(rng, 0.6, 1.2)),
+    "ghost": lambda x, rng: cv2.addWeighted(x, 0.85, np.roll(x, pick(rng, 2, 5), 1), 0.15, 0),
+    "zoom blur": lambda x, rng: cv2.addWeighted(x, 0.5, turned(x, 0, 1.03), 0.5, 0),
+    "spin blur": lambda x, rng: cv2.addWeighted(turned(x, -1, 1), 0.5, turned(x, 1, 1), 0.5, 0),
+    "turn and turn back": lambda x, rng: turned(turned(x, angle := pick(rng, 2, 5), 1), -angle, 1),
+    "barrel": lambda x, rng: cv2.undistort(x, lens(len(x)), np.array([pick(rng, -0.02, -0.05), 0, 0, 0])),
+    "interlacing": lambda x, rng: warped(x, np.arange(len(x))[:, None] % 2, 0),
+    "bloom": lambda x, rng: cv2.add(x, cv2.GaussianBlur(cv2.subtract(x, np.full_like(x, 160)), (0, 0), 2)),
+    "lighten with a blur": lambda x, rng: np.maximum(x, cv2.GaussianBlur(x, (0, 0), 1)),
+    "mid-range": lambda x, rng: cv2.addWeighted(cv2.dilate(x, ellipse(3)), 0.5, cv2.erode(x, ellipse(3)), 0.5, 0),
+    "sharpen edges only": lambda x, rng: filtered(x, ImageFilter.UnsharpMask(1, 120, pick(rng, 8, 16))),
+    "median, then noise": lambda x, rng: in_bytes(cv2.medianBlur(x, 3) + rng.normal(0, 2, x.shape)),
+    "noise, then median": lambda x, rng: cv2.medianBlur(np.uint8(in_bytes(x + rng.normal(0, 8, x.shape))), 3),
+    "blur, then jpeg": lambda x, rng: compressed(cv2.GaussianBlur(x, (0, 0), 0.6), "jpeg", quality=85),
+    "jpeg off the grid": lambda x, rng: np.asarray(compressed(np.pad(x, ((4, 0), (4, 0), (0, 0))), "jpeg"))[4:, 4:],
+    "gif": lambda x, rng: compressed(x, "gif").convert("RGB"),
+    "pepper": lambda x, rng: x * (rng.random(x.shape) > 0.02),
+    "black outlines": lambda x, rng: x * (cv2.Canny(x, 150, 300) == 0)[..., None],
+    "fog": lambda x, rng: in_bytes(x + (255.0 - x) * np.abs(ripple(x, rng))[..., None] / 2),
+    "crushed blacks": lambda x, rng: x.clip(pick(rng, 16, 40), 235),
 }
 
 

@@ -57,7 +57,8 @@ def jittered(pixels):
 
 
 EDITED = {
-    edits.is_local: (SMALL, np.concatenate([resized(Image.NEAREST)[:40], SMALL[40:]])),
+    edits.is_local: (SMALL, np.concatenate([resized(Image.NEAREST)[:48], SMALL[48:]])),
+    edits.is_sparse: (SMALL, np.where(gray_noise(1) > 0.3, resized(Image.NEAREST), SMALL)),
     edits.is_noise: (SMALL, SMALL + gray_noise(8)),
     edits.is_denoising: (HALF, HALF - np.clip(HALF - cv2.GaussianBlur(HALF * 1.0, (0, 0), 2), -4, 4)),
     edits.is_tone_curve: (TINY, 128 * (TINY / 255) ** 0.8),

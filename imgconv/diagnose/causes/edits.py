@@ -14,6 +14,11 @@ def is_local(around: Neighbourhoods) -> bool:
     return not around.differs_everywhere
 
 
+def is_sparse(around: Neighbourhoods) -> bool:
+    """Scattered pixels were replaced. Another filter changes nearly all the busy ones."""
+    return bool(np.median(np.abs(around.gap[around.busy])) < 0.5)
+
+
 def is_noise(around: Neighbourhoods) -> bool:
     """The smoother side tells neither which way it goes, nor where it is strong."""
     unclipped = around.unclipped[0] & around.unclipped[1]
@@ -87,6 +92,7 @@ def is_warp(around: Neighbourhoods) -> bool:
 
 EDITS = (
     is_local,
+    is_sparse,
     is_noise,
     is_denoising,
     is_tone_curve,

@@ -36,7 +36,7 @@ def resampled(excerpt: Excerpt) -> Explanation | None:
     def holds(a: Array, b: Array) -> bool:
         return rms(np.nan_to_num(line.rest(a, b), posinf=0, neginf=0)) <= limit
 
-    cause = Cause("resampling", f"One image was resized in two ways: {how}. {_FIX}")
+    cause = Cause("resampling", f"One image seems to have been resized in two ways: {how}. {_FIX}")
     return Explanation([*line.causes, cause], line.cost, rms(rest) / excerpt.spread, holds)
 
 
