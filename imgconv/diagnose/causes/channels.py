@@ -10,6 +10,8 @@ from imgconv.diagnose.causes.lines import Line
 
 _MOST_COLORS = 4
 _STANDS_OUT = 50
+_FEW = 0.25
+"""Of the channels."""
 _LEAST_SHARE = 0.1
 """Of a channel's values. A few odd ones are no fault of the channel."""
 
@@ -19,7 +21,7 @@ def faulty_channels(excerpt: Excerpt, lines: list[Line]) -> Explanation | None:
     errors = np.abs(b - a)
     limit = float(errors.max()) / _STANDS_OUT
     faulty = errors.max(axis=1) > limit
-    if not 0 < faulty.sum() < len(a) / _MOST_COLORS:
+    if not 0 < faulty.sum() < _FEW * len(a):
         return None
     others = float(errors[~faulty].max())
     if (np.mean(errors[faulty] > 3 * others, axis=1) < _LEAST_SHARE).any():
@@ -44,7 +46,7 @@ def lost_channels(mismatch: Mismatch) -> Diagnosis:
         lost += [np.sum(theirs & ~ours, axis=1), np.sum(ours & ~theirs, axis=1)]
     shares = lost.sum(axis=0) / (len(mismatch.samples) * a.sample_size / channels)
     faulty = np.flatnonzero(shares).tolist()
-    if not 0 < len(faulty) < channels / _MOST_COLORS or shares[faulty].min() < _LEAST_SHARE:
+    if not 0 < len(faulty) < _FEW * channels or shares[faulty].min() < _LEAST_SHARE:
         return Diagnosis()
     faults = [f"channel {at} has NaN or infinity in {'AB'[lost[:, at].argmax()]}" for at in faulty]
     return Diagnosis([_cause(channels, faults)])
