@@ -24,7 +24,7 @@ from imgconv.sources.listing import as_paths
 from imgconv.sources.options import SourceOptions
 
 if TYPE_CHECKING:
-    from imgconv.fields.classes import Classes
+    from imgconv.fields.class_lists import Classes
 
 
 def convert(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from imgconv.core.page import Array
-from imgconv.fields.classes import Classes
+from imgconv.fields.class_lists import Classes
 from imgconv.fields.one_hot import OneHot, prepare
 from imgconv.fields.scores import Scores, read_scores
 

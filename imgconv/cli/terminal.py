@@ -46,7 +46,8 @@ def draw_sheet(console: Console, sheet: Sheet, style: Style, widest: int = _WIDE
             console.print()
     for bar in sheet.bars:
         shades = Image.fromarray(colormaps.ramp(bar.cmap)[None, ::8].repeat(2, axis=0))
-        console.print(Text.assemble(f"{bar.low} ", next(_lines(console, shades)), f" {bar.high}"))
+        after = f" {bar.high}  {printable(bar.name)}".rstrip()
+        console.print(Text.assemble(f"{bar.low} ", next(_lines(console, shades)), after))
     if sheet.legend and console.color_system:
         swatches = [
             Text.assemble(("  ", Ink(bgcolor=Color.from_rgb(*color))), f" {printable(name)}")

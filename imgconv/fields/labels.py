@@ -10,7 +10,8 @@ from imgconv.containers.manifest import Manifest
 from imgconv.core.errors import ImageError, ImgconvError, UsageError, counted, listed
 from imgconv.core.losses import Losses
 from imgconv.core.remote import is_url
-from imgconv.fields.classes import Advice, Classes, Encoded, classes_file, encode, encode_indices, read_classes
+from imgconv.fields.class_lists import Classes, classes_file, read_classes
+from imgconv.fields.classes import Advice, Encoded, encode, encode_indices
 from imgconv.fields.field import Field, Rows
 from imgconv.fields.targets import Targets
 from imgconv.sources.cells import Annotations, Cells

@@ -19,7 +19,7 @@ from imgconv.core.errors import ImgconvError, UsageError, byte_size
 from imgconv.core.page import Array, dtype_named, is_float
 from imgconv.core.text import PathLike
 from imgconv.fields import label_sets
-from imgconv.fields.classes import Classes, classes_file, read_classes
+from imgconv.fields.class_lists import Classes, classes_file, read_classes
 from imgconv.fields.label_column import from_table
 from imgconv.fields.label_sets import LabelSet, Rules
 from imgconv.sources.find import find_sources

@@ -14,7 +14,7 @@ from imgconv.containers.tensor import Tensor
 from imgconv.core.errors import ImgconvError, UsageError
 from imgconv.core.page import Array
 from imgconv.core.text import PathLike
-from imgconv.fields.classes import Classes, read_classes
+from imgconv.fields.class_lists import Classes, read_classes
 from imgconv.fields.one_hot import write_labels
 from imgconv.sources.formats.delimited import read_table
 from imgconv.sources.inputs import classify
@@ -86,7 +86,7 @@ def read_scores(
     source: PathLike, classes: Classes, ignore: str | None, multi: str | None, layout: str | None
 ) -> Scores:
     given = classify(os.fspath(source))
-    names = read_classes(classes)
+    names = read_classes(classes, may_repeat=True)
     tensor = open_labels(given.addressed()).numeric() if given.kind is TENSOR else _from_text(source, names)
     if len(tensor.shape) < 2 or not tensor.size:
         raise ImgconvError(f"{tensor.origin} has shape {tensor.shape}, but --decode needs items x classes.")
@@ -124,6 +124,6 @@ def _from_text(path: PathLike, classes: list[str] | None) -> Tensor:
         if None in own or len(own) != len(scores[0]):
             raise ImgconvError(f"{table.where(row)}: every row needs one number for each class.")
     headings, values = list(table.header.cells) if table.header else [], np.array(scores, np.float64)
-    if classes and sorted(headings) == sorted(classes) and len(headings) == values.shape[1]:
+    if classes and sorted(headings) == sorted(classes) and len(set(headings)) == values.shape[1]:
         values = values[:, list(map(headings.index, classes))]
     return Tensor.of(values, table.name)

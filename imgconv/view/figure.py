@@ -9,7 +9,7 @@ from typing import Any
 from imgconv.containers.manifest import Manifest
 from imgconv.core import notation
 from imgconv.core.errors import UsageError
-from imgconv.fields.classes import read_classes
+from imgconv.fields.class_lists import read_classes
 from imgconv.view import colormaps, keys, overlay, render, roles
 from imgconv.view.arrangement import Arrangement, Cell, arrange, open_series, rows_over
 from imgconv.view.boxes import stored_boxes
@@ -65,7 +65,8 @@ def compose(inputs: Sequence[Any], max_tiles: int | None, jobs: int | None, **fl
 class _Composer:
     def __init__(self, reading: Reading, style: Style, annotations: Annotations, jobs: int | None) -> None:
         self.reading, self.style, self.annotations, self.jobs = reading, style, annotations, jobs
-        self.captions, self.classes = Captions(annotations.captions), read_classes(annotations.classes)
+        self.captions = Captions(annotations.captions)
+        self.classes = read_classes(annotations.classes, may_repeat=True)
         self.opacity = _opacity(annotations)
         self.notes: list[str] = []
         self.tally = Tally()

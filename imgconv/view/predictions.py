@@ -44,7 +44,7 @@ class Predictions:
     def verdict(self, row: int, label: str | None) -> Verdict:
         index, chance = self._top(row)
         caption = "NaN" if index < 0 else class_name(index, self._names) + (f" ({chance:.0%})" if chance else "")
-        truth = self._index_of(label)
+        truth = index if self._names and self._names[index : index + 1] == [label] else self._index_of(label)
         if truth is None:
             self._unjudged += 1
             return Verdict(caption)

@@ -217,12 +217,19 @@ def test_split_folders_are_noted_and_the_advice_works(cli, given):
 
 
 @pytest.mark.parametrize(
-    "text",
-    ['{"model_type": "vit", "id2label": {"1": "cat", "0": "dog"}}', '{"0": "dog", "1": "cat"}', '{"cat": 1, "dog": 0}'],
+    ("name", "text"),
+    [
+        ("c.json", '{"model_type": "vit", "id2label": {"1": "cat", "0": "dog"}}'),
+        ("c.json", '{"0": "dog", "1": "cat"}'),
+        ("c.json", '{"cat": 1, "dog": 0}'),
+        ("c.json", '{"0": ["n02084071", "dog"], "1": ["n02121620", "cat"]}'),
+        ("data.yaml", "train: images/train\nnc: 2\nnames: [dog, cat]\n"),
+        ("DATA.YML", "path: .\nnames:\n  1: cat\n  0: dog\n"),
+    ],
 )
-def test_classes_from_a_json_mapping_are_in_the_order_of_their_indices(cli, images, text):
-    Path("c.json").write_text(text)
-    assert labelled(cli, CLEAN, "--classes c.json") == ([1, 0, 0], ["dog", "cat"])
+def test_classes_from_a_mapping_are_in_the_order_of_their_indices(cli, images, name, text):
+    Path(name).write_text(text)
+    assert labelled(cli, CLEAN, f"--classes {name}") == ([1, 0, 0], ["dog", "cat"])
 
 
 @pytest.mark.parametrize("text", ['{"1": "dog", "2": "cat"}', '{"cat": 0, "dog": 0}', '{"model_type": "vit"}'])

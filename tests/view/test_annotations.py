@@ -135,6 +135,15 @@ def test_predictions_are_captioned_and_the_wrong_ones_marked(cli, pets):
     assert "a class for each of 3 samples" in cli("grid pets/cat --predictions logits.npy -o out.png", code=1).err
 
 
+def test_classes_that_only_name_indices_may_repeat(cli, pets):
+    Path("classes.txt").write_text("cat\ndog\ncat\n")
+    np.save("scores.npy", np.eye(3)[[0, 2, 1, 1, 2]])
+    drawn = captions("pets", predictions="scores.npy", classes="classes.txt")
+    assert [correction for _, correction in drawn] == ["", "", "true: cat", "", "true: dog"]
+    assert cli("onehot scores.npy --decode --classes classes.txt").out.split() == ["cat", "cat", "dog", "dog", "cat"]
+    assert "more than once" in cli("to-npy pets --labels folders --classes classes.txt -o x.npy", code=1).err
+
+
 def test_models_own_classes_are_held_against_labels_by_name(cli, pets):
     cli("to-npy pets --labels folders -o x.npz")
     scores = np.eye(3)[[2, 0, 1, 0, 2]]
@@ -251,3 +260,4 @@ def test_each_of_several_bars_names_its_maps(cli):
     inputs = ["truth.npy", "pred.npy", "error.npy[cmap=coolwarm]"]
     bars = sheet_of(inputs, cmap="magma").bars
     assert [(bar.cmap, bar.name) for bar in bars] == [("magma", "truth, pred"), ("coolwarm", "error")]
+    assert cli("grid --cmap magma", *inputs).out.rstrip().endswith("  error")

@@ -15,7 +15,7 @@ from imgconv.core.page import Array
 from imgconv.core.text import PathLike
 from imgconv.fields.boxes import coco, voc, yolo
 from imgconv.fields.boxes.annotations import Annotations, Objects, files_under
-from imgconv.fields.classes import Classes, classes_file, read_classes
+from imgconv.fields.class_lists import Classes, classes_file, read_classes
 from imgconv.fields.field import Field, Placed, Rows
 from imgconv.sources.listing import Listing
 from imgconv.sources.source import Source

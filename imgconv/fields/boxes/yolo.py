@@ -9,7 +9,7 @@ from typing import Any
 from imgconv.core.errors import ImgconvError, os_errors
 from imgconv.core.text import lines, read_text
 from imgconv.fields.boxes.annotations import Annotations, Objects, files_under, packed
-from imgconv.fields.classes import MAX_CLASSES, read_classes
+from imgconv.fields.class_lists import MAX_CLASSES, read_classes, read_yolo_config, yolo_names
 from imgconv.sources.source import Source
 
 _CONFIGS = ("data.yaml", "data.yml", "dataset.yaml")
@@ -54,7 +54,7 @@ def read(path: str) -> Annotations:
     is_config = not given.is_dir()
     names_file = given if is_config else _names_near(given)
     config = _config(names_file) if names_file else {}
-    names = _names(config, names_file) if names_file else None
+    names = yolo_names(config, names_file) if names_file else None
     folders = _label_folders(given.parent, config) if is_config else _labels_in(given) or [given]
     if not folders:
         raise ImgconvError(f"found no labels/ folder beside {path}, nor at its paths. Give that folder to --boxes.")
@@ -89,27 +89,7 @@ def _names_near(folder: Path) -> Path | None:
 
 
 def _config(path: Path) -> dict[str, Any]:
-    if path.name in _NAME_LISTS:
-        return {"names": read_classes(path)}
-    import yaml
-
-    try:
-        config = yaml.load(read_text(path), yaml.BaseLoader)  # every value stays text: a class may be named "no"
-    except (yaml.YAMLError, RecursionError) as error:
-        raise ImgconvError(f"{path} is not valid YAML ({' '.join(str(error).split())}).") from error
-    return {key.lower(): value for key, value in config.items()} if isinstance(config, dict) else {}
-
-
-def _names(config: dict[str, Any], path: Path) -> dict[int, str]:
-    """By class number, in order."""
-    names = config.get("names")
-    if not names and str(config.get("nc")).isdecimal() and int(config["nc"]) <= MAX_CLASSES:
-        names = [str(number) for number in range(int(config["nc"]))]
-    if isinstance(names, list):
-        names = {str(number): name for number, name in enumerate(names)}
-    if not isinstance(names, dict) or not all(key.isdecimal() and isinstance(n, str) for key, n in names.items()):
-        raise ImgconvError(f"{path} needs `names`: a list of the classes, or a name for each class number.")
-    return dict(sorted((int(number), name) for number, name in names.items()))
+    return {"names": read_classes(path)} if path.name in _NAME_LISTS else read_yolo_config(path)
 
 
 def _label_folders(home: Path, config: dict[str, Any]) -> list[Path]:
