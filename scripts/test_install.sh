@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs imgconv as its users do and runs it outside the checkout. The argument is the checkout's own Python.
 set -euo pipefail
+unset PYTHONPATH # which could lead back to a checkout
 repository=git+file://localhost$PWD
 own=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
 work=$(mktemp -d)
