@@ -32,6 +32,11 @@ class Address:
             return cls(given)
         return cls(path, options.pop("key", key), options)
 
+    def unknown_flag(self) -> str | None:
+        """The word in `FILE[word=...]`, where the file exists and the brackets were left in the path."""
+        found = re.fullmatch(r"(.+)\[([\w-]+)=.*\]", os.fspath(self.path))
+        return found[2] if found and os.path.isfile(_split_key(found[1])[0]) else None
+
 
 def _split_flags(text: str, flags: list[str]) -> tuple[str, dict[str, str]]:
     names = "|".join(name.replace("_", "[-_]") for name in flags)

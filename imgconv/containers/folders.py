@@ -28,7 +28,12 @@ class TensorFiles(NamedTuple):
 
 
 def holds_tensors(folder: PathLike, worst: Rank = Rank.TEXT) -> bool:
-    """Whether a folder is one of tensors: it has some, of that rank or better, and no image."""
+    """Whether a folder is one of tensors: it has some, of that rank or better, and no image.
+
+    At a URL, only a folder output counts.
+    """
+    if isinstance(root := locate(folder), Url):
+        return manifest_path(root).exists()
     found = False
     for _, _, names in os.walk(folder):
         if any(without_suffix(name) != name for name in names):

@@ -11,34 +11,18 @@ import numpy as np
 
 from imgconv.codecs.base import ImageFile, Wanted
 from imgconv.codecs.pages import read_page
-from imgconv.codecs.suffixes import without_suffix
 from imgconv.containers.tensor import Tensor
 from imgconv.core.errors import ImageError, ImgconvError, listed
 from imgconv.core.page import Page
-from imgconv.core.remote import is_url, locate, shown
+from imgconv.core.remote import shown
 from imgconv.sources.find import find_sources
-from imgconv.sources.kinds import is_archive
 from imgconv.sources.objects import source_of
-from imgconv.view.reading import Reading, is_path
+from imgconv.view.reading import is_path
 
 
 def is_in_memory_image(source: Any) -> bool:
     is_cell = isinstance(source, Mapping) and bool(source.keys() & {"bytes", "path"})
     return is_cell or type(source).__module__.startswith("PIL.")
-
-
-def is_image(source: Any, reading: Reading) -> bool:
-    if is_url(source):
-        name = shown(source)
-        return without_suffix(name) != name
-    return reading.is_image(source) or is_in_memory_image(source)
-
-
-def is_images(source: Any, reading: Reading) -> bool:
-    """One image or several. A URL that names a file is no glob, whatever brackets or query it has."""
-    if is_url(source) and locate(source).is_file():
-        return is_image(source, reading) or is_archive(shown(source))
-    return reading.is_images(source) or is_in_memory_image(source)
 
 
 def image_files(folder: str) -> list[Path]:

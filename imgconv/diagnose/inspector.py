@@ -13,7 +13,7 @@ from imgconv.core.errors import ImgconvError, UsageError, listed
 from imgconv.diagnose.description import describe, sliced
 from imgconv.diagnose.expectations import Expectations
 from imgconv.diagnose.groups import arrays_of
-from imgconv.diagnose.images import is_images
+from imgconv.diagnose.images import is_in_memory_image
 from imgconv.diagnose.inspection import Guess, Inspection
 from imgconv.diagnose.survey import Surveyor
 from imgconv.sources.kinds import kind_of
@@ -39,7 +39,7 @@ class Inspector:
         images = []
         for source in sources:
             plain, reading = self.reading.for_source(source)
-            if is_images(plain, reading) or _is_image_table(plain):
+            if reading.is_images(plain) or is_in_memory_image(plain) or _is_image_table(plain):
                 images.append(plain)
             else:
                 self._add_file(plain, reading)

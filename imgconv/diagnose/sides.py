@@ -14,7 +14,7 @@ from imgconv.containers.tensors import choose
 from imgconv.core.errors import ImgconvError, UsageError
 from imgconv.diagnose.borrowing import Opened
 from imgconv.diagnose.groups import arrays_of
-from imgconv.diagnose.images import image_files, image_tensor, is_image
+from imgconv.diagnose.images import image_files, image_tensor, is_in_memory_image
 from imgconv.view.options import ViewOptions
 from imgconv.view.reading import Reading, is_path
 
@@ -41,7 +41,7 @@ class Side:
 
     @property
     def is_image(self) -> bool:
-        return is_image(self.source, self.reading)
+        return self.reading.is_image(self.source) or is_in_memory_image(self.source)
 
     @property
     def is_folder(self) -> bool:

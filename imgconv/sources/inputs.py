@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from imgconv.codecs.images import is_image_file
 from imgconv.codecs.suffixes import without_suffix
 from imgconv.core import remote
-from imgconv.core.errors import ImgconvError
+from imgconv.core.errors import ImgconvError, UsageError
 from imgconv.sources.folders import split_glob, split_url_glob
 from imgconv.sources.kinds import TENSOR, Kind, kind_of
 
@@ -52,6 +52,8 @@ def classify(given: str) -> Input:
     address = Address.parse(given)
     if os.path.isfile(address.path):
         return Input(os.fspath(address.path), TENSOR, address=address)
+    if misspelt := address.unknown_flag():
+        raise UsageError(f"{given}: {misspelt!r} is not a reading flag that may follow a file's name here.")
     glob = split_glob(os.fspath(address.path))
     if glob and os.path.isdir(glob[0]):
         return Input(glob[0], pattern=glob[1], address=address if address.flags else None)
@@ -87,7 +89,7 @@ def _at_url(url: str) -> Input:
     address = Address.parse(url)
     if address.key or address.flags:
         return Input(os.fspath(address.path), TENSOR, address=address)
-    if glob := split_url_glob(url):
+    if (glob := split_url_glob(url)) and not remote.Url(url).is_file():
         return Input(glob[0], pattern=glob[1])
     kind, name = file_kind(url), remote.shown(url)
     is_folder = not kind and without_suffix(name) == name and remote.Url(url).is_dir()

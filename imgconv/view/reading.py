@@ -13,7 +13,7 @@ from imgconv.containers.table import container_for
 from imgconv.containers.tensor import Tensor
 from imgconv.containers.tensors import open_arrays, open_tensor
 from imgconv.core.errors import UsageError
-from imgconv.core.remote import is_url, locate
+from imgconv.core.remote import is_url, locate, shown
 from imgconv.recipe import Recipe
 from imgconv.sources.folders import split_glob
 from imgconv.sources.kinds import is_archive
@@ -92,18 +92,19 @@ class Reading:
         if not is_path(source):
             return False
         name = os.fspath(self.for_source(source)[0])
-        if os.path.isdir(name):
+        if is_folder(name):
             return not holds_tensors(name)
-        return self.is_image(source) or is_archive(name) or (not os.path.exists(name) and split_glob(name) is not None)
+        is_glob = split_glob(name) is not None and not locate(name).exists()
+        return self.is_image(source) or is_archive(shown(name)) or is_glob
 
     def is_image(self, source: Any) -> bool:
         """Whether a path is an image file rather than a tensor."""
         path, own = self.for_source(source)
-        if not is_path(path) or not os.path.isfile(path):
+        if not is_url(path) and not (is_path(path) and os.path.isfile(path)):
             return False
         if container_for(path) or own.buffer.pixel_format or (own.buffer.shape and own.buffer.dtype):
             return False
-        name = os.fspath(path)
+        name = shown(path)
         return is_image_file(name) or without_suffix(name) != name
 
 

@@ -87,6 +87,7 @@ def test_output_at_a_url_has_the_bytes_of_a_local_one_and_opens(cli, pets, s3, f
     samples = pickle.loads(pickle.dumps(imgconv.open(f"{s3.url}/{opened}")))
     same(np.stack([sample["image"] for sample in samples]), to_tensor(pets.values()))
     assert samples[4]["label"] == 1
+    assert imgconv.inspect(f"{s3.url}/{opened}").arrays[0].shape == imgconv.inspect(f"out/{opened}").arrays[0].shape
     cli(f"to-image {s3.url}/{opened} -o back/")
     assert sorted(on_disk("back")) == sorted(pets)
     assert sorted(path.name for path in Path().iterdir()) == ["back", "out", "pets"]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support import save, scene, to_tensor
 
-from imgconv import diff, inspect
+from imgconv import diff, grid, inspect
 
 pytest.importorskip("aiohttp")
 
@@ -24,6 +24,19 @@ def test_brackets_and_a_query_make_no_glob_of_a_url(served, name):
     np.save(name.partition("?")[0], np.arange(24).reshape(2, 3, 4))
     (array,) = inspect(f"{served}/{name}").arrays
     assert (array.shape, array.max) == ((2, 3, 4), 23)
+
+
+def test_image_with_brackets_in_its_url_is_converted_and_drawn(cli, served):
+    save("p[1].png", scene(40, 30))
+    cli(f"to-npy {served}/p[1].png --dtype uint8 --layout hwc -o x.npy")
+    assert np.array_equal(np.load("x.npy"), scene(40, 30))
+    assert np.array_equal(grid(f"{served}/p[1].png"), grid("p[1].png"))
+
+
+@pytest.mark.parametrize("command", ["inspect", "to-npy -o y.npy", "grid -o y.png"])
+def test_misspelt_option_after_a_name_is_named(cli, command):
+    np.save("x.npy", np.zeros((4, 4), np.uint8))
+    assert "'shpe' is not a reading flag" in cli(command, "x.npy[shpe=4,4]", code=2).err
 
 
 def test_large_dump_is_read_from_a_server_that_ignores_ranges(served):

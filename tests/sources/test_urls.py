@@ -9,6 +9,8 @@ import pytest
 from s3 import s3  # noqa: F401
 from support import encoded, manifest, same, to_tensor
 
+from imgconv import grid
+
 fsspec = pytest.importorskip("fsspec")
 
 
@@ -41,6 +43,10 @@ def test_every_kind_of_input_is_read_at_a_url(cli, pets, url):
         assert sorted(names) == sorted(pets)
         same(np.load("x.npy"), to_tensor(pets[name] for name in names))
         assert [found["classes"][label] for label in found["labels"]] == [name[:3] for name in names]
+
+
+def test_folder_of_images_at_a_url_is_drawn(cli, pets, url):
+    same(np.asarray(grid(f"{url}/pets/")), np.asarray(grid("pets")))
 
 
 def test_parquet_is_read_at_a_url(cli, pets, url):
