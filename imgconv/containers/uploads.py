@@ -15,7 +15,7 @@ _MARKER_TEXT = b"imgconv has not finished uploading this output. If it has stopp
 
 
 def marker_of(output: Location, is_folder: bool = False) -> Location:
-    return output / "imgconv.incomplete" if is_folder else output.with_name(f"{output.name}.incomplete")
+    return output / "imgconv.incomplete" if is_folder else output.parent / f"{output.name}.incomplete"
 
 
 def require_complete(output: Location) -> None:

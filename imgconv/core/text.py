@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import unicodedata
 
 from imgconv.core import remote, stdio
@@ -37,7 +38,8 @@ def read_paths(path: PathLike) -> list[str]:
     """A list of paths, one to a line. Comments go, and spaces and quotes round a path, unless they are its name."""
     paths = []
     for line in lines(read_text(path, "surrogateescape")):
-        line = os.fsdecode(line.encode("utf-8", "surrogateescape"))  # the same bytes under any locale
+        # The same bytes under any locale. On Windows, os.fsdecode would raise for those that are not UTF-8.
+        line = line.encode("utf-8", "surrogateescape").decode(sys.getfilesystemencoding(), "surrogateescape")
         bare = line.strip().strip('"')
         if bare and (bare[0] != "#" or os.path.lexists(bare)):
             paths.append(line if bare != line and os.path.lexists(line) else bare)

@@ -59,7 +59,8 @@ class Side:
         try:
             return list(arrays_of(self.source, self.reading) if is_path(self.source) else [self._given()])
         except NeedsShape as bare:
-            return [bare]
+            # A new one has no traceback, whose frames would keep the file mapped, and so locked on Windows.
+            return [NeedsShape(bare.file, bare.buffer, bare.notes)]
 
     def _given(self) -> Tensor:
         return self.reading.tensor(self.source, self.name)
