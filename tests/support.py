@@ -3,6 +3,7 @@
 import importlib.util
 import io
 import json
+import platform
 import re
 import subprocess
 import sys
@@ -21,6 +22,9 @@ SAMPLES = ROOT / "sample_data"
 COMMAND = [sys.executable, "-m", "imgconv"]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public files in ../shared are absent")
+on_x86 = pytest.mark.skipif(
+    platform.machine() not in ("x86_64", "AMD64"), reason="the library's own results differ on other CPUs"
+)
 
 
 def shared_json(name):

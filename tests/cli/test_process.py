@@ -86,7 +86,8 @@ def on_terminal(*arguments, **variables):
 
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
-    environment = {"PATH": os.environ["PATH"], "TERM": "xterm-256color", "LANG": "C.UTF-8"} | variables
+    environment = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+    environment |= {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | variables
     child = subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=theirs, stderr=theirs, env=environment)
     os.close(theirs)
     shown = b""

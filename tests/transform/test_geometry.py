@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import encoded, manifest, noise, pillow_resize, same, save, scene
+from support import encoded, manifest, noise, on_x86, pillow_resize, same, save, scene
 
 from imgconv import ImgconvError, Recipe, load
 
@@ -35,7 +35,9 @@ def test_horizontal_pass_order_resizes_across_first(cli):
     assert (np.load("x.npy") != pixels_of(pixels, size=(40, 20))).any()
 
 
-@pytest.mark.parametrize(("filter", "flag"), [("cv-linear", cv2.INTER_LINEAR), ("cv-nearest", cv2.INTER_NEAREST)])
+@pytest.mark.parametrize(
+    ("filter", "flag"), [pytest.param("cv-linear", cv2.INTER_LINEAR, marks=on_x86), ("cv-nearest", cv2.INTER_NEAREST)]
+)
 @pytest.mark.parametrize("channels", [1, 3, 4])
 def test_opencv_filters_give_opencvs_bytes(filter, flag, channels):
     for source, size in [*sizes(channels), ((64, 48), (32, 24)), ((9, 1), (27, 3))]:

@@ -1,12 +1,12 @@
 """Each filter against its library, on random sizes, and against hashes that hold it to one answer on every machine."""
 
 import hashlib
-import platform
 from itertools import islice
 
 import numpy as np
 import pytest
 from PIL import Image
+from support import on_x86
 
 from imgconv.core.page import Page
 from imgconv.recipe.filters import FILTERS
@@ -14,10 +14,6 @@ from imgconv.transform.resamplers import resampler_of
 from imgconv.transform.resize import resize
 
 DTYPES = ("uint8", "uint16", "float32")
-
-on_x86 = pytest.mark.skipif(
-    platform.machine() not in ("x86_64", "AMD64"), reason="the library's own results differ on other CPUs"
-)
 
 # Of `cases` on x86-64, for each of DTYPES. Recorded while the comparisons below passed with Pillow 13.0, OpenCV 5.1,
 # torchvision 0.29 and TensorFlow 2.22.
