@@ -79,12 +79,7 @@ AVX2 static inline void transpose(__m256 *block) {
     }
 }
 
-AVX2 static void to_lines(void *target, uint8_t *const *rows, Type type, ptrdiff_t length) {
-    float *lines = target;
-    if (length < 8) {
-        portable_floats.to_lines(lines, rows, type, length);
-        return;
-    }
+AVX2 static inline void turn(float *lines, uint8_t *const *rows, Type type, ptrdiff_t length) {
     for (ptrdiff_t i = 0; i < length; i += 8) {
         if (i + 8 > length) i = length - 8;
         for (int top = 0; top < FLOAT_STRIP; top += 8) {
@@ -94,6 +89,12 @@ AVX2 static void to_lines(void *target, uint8_t *const *rows, Type type, ptrdiff
             for (int c = 0; c < 8; c++) _mm256_storeu_ps(lines + (i + c) * FLOAT_STRIP + top, block[c]);
         }
     }
+}
+
+AVX2 static void to_lines(void *lines, uint8_t *const *rows, Type type, ptrdiff_t length) {
+    if (length < 8) portable_floats.to_lines(lines, rows, type, length);
+    else if (type == UINT16) turn(lines, rows, UINT16, length); /* a constant type is faster */
+    else turn(lines, rows, type, length);
 }
 
 AVX2 static void to_rows(uint8_t *const *rows, const void *source, ptrdiff_t length) {
@@ -115,8 +116,9 @@ AVX2 static void to_rows(uint8_t *const *rows, const void *source, ptrdiff_t len
 
 /* Four doubles fill a register, so such pixels need no turning. Several rows at once hide the latency of a sum. */
 AVX2 static inline void rows_of_fours(uint8_t *const *to, uint8_t *const *from, Type type, const Tap *taps,
-                                      ptrdiff_t width) {
+                                      ptrdiff_t width, Ahead ahead) {
     for (ptrdiff_t i = 0; i < width; i++) {
+        prefetch(ahead, i);
         __m256d sums[ROWS];
         for (int r = 0; r < ROWS; r++) sums[r] = _mm256_setzero_pd();
         for (ptrdiff_t k = 0; k < taps[i].count; k++) {
@@ -134,9 +136,10 @@ AVX2 static void across_fours(Image in, Image out, const Tap *taps) {
         uint8_t *from[ROWS], *to[ROWS];
         strip_of(from, in, top, ROWS);
         strip_of(to, out, top, ROWS);
-        if (in.type == UINT16) rows_of_fours(to, from, UINT16, taps, out.width); /* a constant type is faster */
-        else if (in.type == FLOAT32) rows_of_fours(to, from, FLOAT32, taps, out.width);
-        else rows_of_fours(to, from, in.type, taps, out.width);
+        Ahead ahead = strip_ahead(in, top, ROWS, out.width);
+        if (in.type == UINT16) rows_of_fours(to, from, UINT16, taps, out.width, ahead); /* a constant type is faster */
+        else if (in.type == FLOAT32) rows_of_fours(to, from, FLOAT32, taps, out.width, ahead);
+        else rows_of_fours(to, from, in.type, taps, out.width, ahead);
     }
 }
 

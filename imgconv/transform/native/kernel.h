@@ -39,6 +39,25 @@ static inline void strip_of(uint8_t **rows, Image image, ptrdiff_t top, int coun
         rows[r] = image.data + (top + r < image.height ? top + r : image.height - 1) * image.row_stride;
 }
 
+/* The strip after the one that is being summed. Unless it is asked for meanwhile, the CPU waits for it. */
+typedef struct {
+    uintptr_t start;
+    ptrdiff_t share; /* the bytes to ask for at each of the steps */
+} Ahead;
+
+static inline Ahead strip_ahead(Image image, ptrdiff_t top, int count, ptrdiff_t steps) {
+    ptrdiff_t row = image.width * image.channels * size_of(image.type);
+    if (top + count >= image.height || image.row_stride < row || image.row_stride > 2 * row) return (Ahead){0, 0};
+    return (Ahead){(uintptr_t)(image.data + (top + count) * image.row_stride), count * image.row_stride / steps};
+}
+
+static inline void prefetch(Ahead ahead, ptrdiff_t step) {
+#ifdef __GNUC__
+    for (ptrdiff_t at = 0; at < ahead.share; at += 64)
+        __builtin_prefetch((const void *)(ahead.start + (uintptr_t)(step * ahead.share + at)));
+#endif
+}
+
 /* For each of `length` outputs, a row of `most` indices and weights, of which the first `counts[i]` are used. */
 typedef struct {
     ptrdiff_t length, most;

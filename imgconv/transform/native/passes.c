@@ -47,8 +47,11 @@ static int horizontal_pass(Image in, Image out, const Tap *taps, const Loops *lo
         strip_of(from, in, top, loops->strip);
         strip_of(to, out, top, loops->strip);
         loops->to_lines(before, from, in.type, in.width * in.channels);
-        for (ptrdiff_t i = 0; i < out.width; i++)
+        Ahead ahead = strip_ahead(in, top, loops->strip, out.width);
+        for (ptrdiff_t i = 0; i < out.width; i++) {
+            prefetch(ahead, i);
             loops->blend(after + i * column, before, out.type, column, taps + i, samples);
+        }
         loops->to_rows(to, after, out.width * out.channels);
     }
     free(memory);
