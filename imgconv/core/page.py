@@ -1,6 +1,7 @@
 """A decoded picture, as the readers hand it to the transforms."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,12 @@ def dtype_named(name: str) -> np.dtype[Any]:
         found: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
         return found
     return np.dtype(name)
+
+
+@cache
+def name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy works out `dtype.name` in Python, which is too slow to do for every sample."""
+    return dtype.name
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:

@@ -8,6 +8,7 @@ from imgconv.containers.manifest import Manifest
 from imgconv.core import layouts
 from imgconv.core.errors import ImageError, ImgconvError
 from imgconv.core.losses import Losses
+from imgconv.core.page import name_of
 from imgconv.pipeline.chunks import Chunk
 from imgconv.pipeline.samples import IMAGES, Batch, Item
 from imgconv.pipeline.stacking import Stacking
@@ -76,7 +77,7 @@ class Record:
         self.pages.extend(pages)
         self.orientations.extend(orientations)
         self.source_bytes.extend(source_bytes)
-        self._dtypes.add(batch.arrays[IMAGES].dtype.name)
+        self._dtypes.add(name_of(batch.arrays[IMAGES].dtype))
         return batch
 
     def manifest(self) -> Manifest:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from imgconv.core import layouts
 from imgconv.core.errors import ImgconvError, counted
 from imgconv.core.layouts import ImageShape
+from imgconv.core.page import name_of
 from imgconv.pipeline.samples import IMAGES, Batch
 from imgconv.recipe import Recipe
 
@@ -36,7 +37,7 @@ class Stacking:
         self._first = self._first or (path, kind)
 
     def _kind(self, batch: Batch) -> _Kind:
-        origin, depth = batch.keys[0].origin, batch.arrays[IMAGES].dtype.name
+        origin, depth = batch.keys[0].origin, name_of(batch.arrays[IMAGES].dtype)
         if self.recipe.dtype == "native" and origin.white and 255 < origin.white < 65535:
             depth = f"{int(origin.white).bit_length()}-bit"  # 12 and 16 bits share a type, but not a white
         others = {name: f"{array.dtype} {array.shape[1:]}" for name, array in batch.arrays.items() if name != IMAGES}

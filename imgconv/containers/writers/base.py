@@ -16,7 +16,7 @@ from imgconv.containers.manifest_keys import ArrayInfo
 from imgconv.containers.output import Output
 from imgconv.containers.staging import Staging
 from imgconv.core.errors import ImgconvError, os_errors
-from imgconv.core.page import Array
+from imgconv.core.page import Array, name_of
 from imgconv.recipe import Recipe
 
 
@@ -51,7 +51,7 @@ class Writer:
 
     def append(self, name: str, block: Array, index: str | None = None) -> None:
         """Add rows to an array: one per sample, or for a ragged array as its `index` array assigns them."""
-        dtype, row_shape = block.dtype.name, list(block.shape[1:])
+        dtype, row_shape = name_of(block.dtype), list(block.shape[1:])
         info = self.arrays.setdefault(name, ArrayInfo(dtype=dtype, row_shape=row_shape, index=index))
         if info["dtype"] != dtype:
             info["dtype"] = None
