@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from imgconv.pipeline.processes import Processes
 
 
-_CHUNK_WEIGHT = 1 << 23
+_CHUNK_WEIGHT = 12 << 20
 _CHUNK_ITEMS = 256
 _CHUNK_DATA = 1 << 22
 _TINY = 1 << 18
