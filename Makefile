@@ -65,7 +65,8 @@ bench-scale: $(VENV)/.test
 	$(BIN)/python benchmarks/scale.py "$(PHOTOS)" --only $(CASES)
 
 bench-diff: $(VENV)/.test
-	$(BIN)/python benchmarks/causes.py "$(PHOTOS)" --seed 3
+	$(BIN)/python benchmarks/causes.py "$(PHOTOS)" --rounds 30 --seed 2718
+	$(BIN)/python benchmarks/bare_bytes.py "$(PHOTOS)" --dumps 600 --seed 4711
 
 clean:
 	rm -rf build dist demo *.egg-info $(VENV) .venv-emulated imgconv/transform/_kernel*.so imgconv/transform/_kernel*.pyd

@@ -1,6 +1,7 @@
 """How time and memory grow with the number and size of the images, and what --incremental saves."""
 
 import argparse
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -73,6 +74,20 @@ def tables(small, large, work):
             show(f"{count:,} photos from {name}", "to-npy", *inputs, "--size", 64, "-o", work / "x.npz")
 
 
+def boxes(small, large, work):
+    originals, folder = sorted(tiny_pngs(small, 100, work / "originals").iterdir()), work / "images"
+    folder.mkdir()
+    images = [{"id": index, "file_name": f"{index}.png", "width": 32, "height": 32} for index in range(100_000)]
+    for index, image in enumerate(images):
+        os.link(originals[index % 100], folder / image["file_name"])
+    box = {"category_id": 1, "bbox": [2.25, 3.5, 20.75, 10.5], "area": 217.875, "iscrowd": 0}
+    annotations = [{"id": index, "image_id": index // 10, **box} for index in range(1_000_000)]
+    coco = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "thing"}]}
+    (work / "coco.json").write_text(json.dumps(coco))
+    options = ["--boxes", work / "coco.json", "--dtype", "uint8", "-o", work / "x.npy"]
+    show("100,000 images with a million COCO boxes", "to-npy", folder, *options)
+
+
 def scenes(small, large, work):
     image, patches = scene(small, 10_000, work / "scene.tif"), work / "patches.npy"
     native = ["to-npy", image, "--color", "native", "--dtype", "native"]
@@ -82,7 +97,7 @@ def scenes(small, large, work):
 
 
 def main():
-    parts = {"many": many, "memory": memory, "incremental": incremental, "tables": tables, "scenes": scenes}
+    parts = {part.__name__: part for part in (many, memory, incremental, tables, boxes, scenes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", help="any folder of JPEG photos")
     parser.add_argument("--only", nargs="*", choices=parts)
