@@ -7,9 +7,9 @@ Data that is no picture is scored too: it should get no confident guess.
 import argparse
 import io
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
+from inputs import files_in
 from PIL import Image
 
 from imgconv.containers.buffer import Buffer
@@ -63,12 +63,12 @@ def first_guess(array):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", nargs="+", type=Path)
+    parser.add_argument("photos", help="any folder of four or more JPEG or PNG photos")
     parser.add_argument("--dumps", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     rng = np.random.default_rng(arguments.seed)
-    photos = [Image.open(path).convert("RGB") for path in arguments.photos]
+    photos = [Image.open(path).convert("RGB") for path in files_in(arguments.photos)]
     tried, right = Counter(), Counter()
     for _ in range(arguments.dumps):
         array, groups = dump(photos, rng)

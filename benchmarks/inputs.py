@@ -13,13 +13,13 @@ import numpy as np
 from PIL import Image
 
 
+def files_in(folder, suffixes=(".jpg", ".jpeg", ".png")):
+    return [path for path in sorted(Path(folder).rglob("*")) if path.suffix.lower() in suffixes]
+
+
 def photos(folder):
     """The folder's JPEGs, as those up to 640 pixels and those from 1,024."""
-    sides = {
-        path: max(Image.open(path).size)
-        for path in sorted(Path(folder).rglob("*"))
-        if path.suffix.lower() in (".jpg", ".jpeg")
-    }
+    sides = {path: max(Image.open(path).size) for path in files_in(folder, (".jpg", ".jpeg"))}
     if not sides:
         sys.exit(f"{folder} has no JPEG photos.")
     small, large = [p for p in sides if sides[p] <= 640], [p for p in sides if sides[p] >= 1024]
