@@ -320,6 +320,7 @@ def test_command_that_onehot_suggests_gives_the_same_rows(cli, images):
         ("data/train-00000-of-00001.parquet", "data/holdout.parquet", "holdout"),
         ("train/0.parquet", "holdout/0.parquet", "holdout"),
         ("split=train/part-0.parquet", "split=test/part-0.parquet", "test"),
+        ("Split=train/part-0.parquet", "Split=test/part-0.parquet", "test"),
         ("test_set/train/0.parquet", "test_set/validation/0.parquet", "validation"),
         ("eval_suite/train.parquet", "eval_suite/test.parquet", "test"),
     ],
