@@ -12,7 +12,7 @@ from imgconv.core.losses import Losses
 from imgconv.fields.field import Field, Rows
 from imgconv.sources.cells import Annotations
 from imgconv.sources.source import Source
-from imgconv.sources.tables import MISSING, as_number, is_list, split_cell
+from imgconv.sources.tables import MISSING, as_number, is_list, list_items
 from imgconv.transform.sample import Origin
 
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -67,6 +67,6 @@ class Targets(Field):
 def _named(headings: Sequence[str], cells: Sequence[str]) -> Iterator[tuple[str, str]]:
     for heading, cell in zip(headings, cells, strict=True):
         if is_list(cell):
-            yield from ((f"{heading}.{at}", item) for at, item in enumerate(split_cell(cell, ",") or [""]))
+            yield from ((f"{heading}.{at}", item) for at, item in enumerate(list_items(cell) or [""]))
         else:
             yield heading, cell

@@ -22,8 +22,9 @@ TOP = 30
 """A header is among this many rows."""
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
-_ITEM = r"""(?:'[^']*'|"[^"]*"|-?[0-9.]+)"""
-_TUPLE_OR_SET = re.compile(rf"\((?:{_ITEM},|{_ITEM}(?:, {_ITEM})+)?\)|\{{{_ITEM}(?:, {_ITEM})*\}}")
+_ITEM = r"""(?:'[^']*'|"[^"]*"|-?[0-9.]+|np\.\w+\((?:'[^']*'|[^'()]*)\))"""
+_TUPLE_OR_SET = re.compile(rf"\((?:{_ITEM},|{_ITEM}(?:, {_ITEM})+)?\)|\{{{_ITEM}(?:, {_ITEM})*\}}|set\(\)")
+_ITEM_OR_GAP = re.compile(r"""(['"])(.*?)\1|([^\s,]+)|(?<![^,])\s*,""")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(('[^']*'|[^()]*)\)")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
@@ -188,13 +189,18 @@ def is_list(cell: str) -> bool:
     return LIST_SEPARATOR in cell or (cell[:1], cell[-1:]) == ("[", "]") or bool(_TUPLE_OR_SET.fullmatch(cell))
 
 
+def list_items(cell: str) -> list[str]:
+    """Of a cell that `is_list`. A missing item is empty, so that the others keep their places."""
+    if LIST_SEPARATOR in cell:
+        return cell.removesuffix(LIST_SEPARATOR).split(LIST_SEPARATOR)
+    items = _NUMPY_SCALAR.sub(r"\1", cell.removeprefix("set")[1:-1])  # NumPy 2 prints 1 as np.int64(1)
+    return [quoted or bare for _, quoted, bare in _ITEM_OR_GAP.findall(items)]
+
+
 def split_cell(cell: str, separator: str | None) -> list[str]:
     """The labels in a cell: a list's items, or the pieces between separators."""
-    if LIST_SEPARATOR in cell:
-        separator = LIST_SEPARATOR
-    elif separator and is_list(cell):
-        items = _NUMPY_SCALAR.sub(r"\1", cell[1:-1])  # NumPy 2 prints 1 as np.int64(1)
-        return [quoted or bare for _, quoted, bare in re.findall(r"""(['"])(.*?)\1|([^\s,]+)""", items)]
+    if LIST_SEPARATOR in cell or (separator and is_list(cell)):
+        return list(filter(None, list_items(cell)))
     return [label.strip() for label in cell.split(separator) if label.strip()] if separator else [cell]
 
 
@@ -203,7 +209,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip())
     if isinstance(value, list):  # the last separator marks a list of one as a list
-        return "".join(as_text(item) + LIST_SEPARATOR for item in value)
+        return "".join(as_text(item) + ("" if isinstance(item, list) else LIST_SEPARATOR) for item in value)
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     is_missing = value is None or (isinstance(value, float) and math.isnan(value))  # as pandas marks an empty cell

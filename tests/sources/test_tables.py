@@ -370,6 +370,7 @@ def test_python_takes_conditions_as_a_dict_and_one_target_as_a_number(images):
         ("{'y z', 'x'}", "{'x'}", ["x", "y z"]),
         ("[np.str_('x'), np.str_('y (z)')]", "[np.str_('x')]", ["x", "y (z)"]),
         ("[np.int64(0), np.int64(1)]", "[np.int64(0)]", ["0", "1"]),
+        ("(np.int64(0), np.int64(1))", "(np.int64(0),)", ["0", "1"]),
         ("(x),(y)", "(x)", ["(x)", "(y)"]),
     ],
 )
@@ -386,3 +387,17 @@ def test_unused_labels_are_noted_when_several_columns_have_classes(cli):
     table = pa.table({"img": [encoded(flat(1))], "fine": [0], "coarse": [0]}, metadata=metadata)
     parquet.write_table(table, "t.parquet")
     assert "add --label-column fine or coarse" in cli("to-npy t.parquet -o x.npz").err
+
+
+def test_empty_set_has_no_labels(cli, images):
+    write("in/t.csv", "image,tags\na,{'x'}\nb,set()\n")
+    found = converted(cli, "in/t.csv --label-column tags --multi ,")
+    assert (found["labels"], found["classes"]) == ([[1], [0]], ["x"])
+
+
+@pytest.mark.parametrize("gap", ["[1, NaN, 3]", "[1, null, 3]", '"[1,,3]"'])
+def test_missing_item_of_a_list_does_not_shift_the_targets(cli, images, gap):
+    write("in/t.jsonl", f'{{"image": "a.png", "t": {gap}}}\n{{"image": "b.png", "t": [[4, 5], [6]]}}\n')
+    assert "its t.1 is empty" in cli("to-npy in/t.jsonl --targets t -o x.npz", code=1).err
+    convert("in/t.jsonl", "x.npz", targets="t", on_error="skip")
+    assert np.load("x.npz")["targets"].tolist() == [[4, 5, 6]]
