@@ -10,6 +10,9 @@ from imgconv.core.errors import ImgconvError, counted
 from imgconv.core.page import Array, is_float
 from imgconv.view.keys import class_name
 
+_ROUNDED_ONE = 1.01
+"""A probability can be rounded to just above 1."""
+
 
 class Verdict(NamedTuple):
     caption: str
@@ -29,7 +32,7 @@ class Predictions:
         self._tensor, self._labelled = tensor.reshaped((count, tensor.size // count)), labelled or []
         width = self._tensor.shape[1]
         head = self._tensor.rows(0, min(count, max(1, PEEK // width))).astype(np.float64)
-        self._is_logit = bool((head < 0).any() or (head > 1).any())
+        self._is_logit = bool((head < 0).any() or (head > _ROUNDED_ONE).any())
         self._is_top_k = width > 1 and tensor.dtype.kind in "iu" and tensor.dtype.itemsize > 2 and _are_ranked(head)
         self._holds_indices = self._is_top_k or (
             width == 1 and bool((np.isfinite(head) & (head == np.rint(head))).all())

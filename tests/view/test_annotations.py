@@ -237,12 +237,13 @@ def test_boolean_mask_takes_the_colours_of_the_classes_beside_it():
     ("predictions", "texts"),
     [
         (np.float32([[0.99, 0.9, 0.1], [0.1, 0.3, 0.2]]), ["0 (99%)", "1 (30%)"]),
+        (np.float32([[0.9, 0.05, 0.05], [1.0000001, 0, 0]]), ["0 (90%)", "0 (100%)"]),
         (np.log([[2, 1, 1], [1, 1, 8]]), ["0 (50%)", "2 (80%)"]),
         (np.int64([[281, 285, 3], [7, 900, 8]]), ["281", "7"]),
         (np.uint8([[3, 200, 52], [130, 125, 0]]), ["1", "0"]),
         (np.int64([[0, 1], [1, 0]]), ["1", "0"]),
     ],
-    ids=["sigmoids", "logits", "top-k", "quantised", "one-hot"],
+    ids=["sigmoids", "rounded", "logits", "top-k", "quantised", "one-hot"],
 )
 def test_predictions_show_only_a_probability_that_they_hold(predictions, texts):
     assert [text for text, _ in captions(PHOTOS, predictions=predictions)] == texts
