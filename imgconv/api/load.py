@@ -46,6 +46,11 @@ def load(
     `load` does not say whether it dropped alpha or pages. `convert` does, in its report.
     """
     recipe = as_recipe(recipe)
+    if isinstance(source, np.ndarray) and source.ndim == 4 and source.shape[1] <= 4 < source.shape[3]:
+        raise UsageError(
+            f"the batch {source.shape} seems to have its channels first. Give batch.transpose(0, 2, 3, 1), "
+            "or list(batch) if they really are last."
+        )
     sources = list(cast(Any, source)) if holds_many(source) else [source]
     if not sources:
         raise UsageError("there is no image to load: the list is empty.")

@@ -86,3 +86,8 @@ def test_torch_tensors_go_in_and_are_filled():
 def test_batch_gives_each_of_its_images():
     images = [PIXELS, PIXELS[::-1]]
     same(load(np.stack(images)), to_tensor(images))
+
+
+def test_batch_with_its_channels_first_is_refused():
+    with pytest.raises(ImgconvError, match=r"transpose\(0, 2, 3, 1\)"):
+        load(to_tensor([PIXELS] * 2), Recipe(color="native"))
