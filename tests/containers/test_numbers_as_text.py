@@ -49,6 +49,7 @@ def read(text, key=None, name="dump", **flags):
         "(tensor([0.5, -1.25, 3.], dtype=torch.float64), tensor([4., 0.001, -6.], dtype=torch.float64))",
         "[array(0.5), array(-1.25), array(3.)]\n[array(4.), array(0.001), array(-6.)]\n",
         "[array(0.5), array(-1.25), array(3.)]\n  [array(4.), array(0.001), array(-6.)]\n",
+        "[array(0.5), array(-1.25), array(3.)]\n[4, array(0.001), array(-6.)]\n",
         "[array([0.5, -1.25, 3.]) array([4., 0.001, -6.])]",
         "[array([0.5, -1.25, 3.]), [4., 0.001, -6.]]",
         "[[np.float64(0.5), np.float64(-1.25), 3], [4, 0.001, -6]]",
@@ -202,3 +203,9 @@ def test_what_may_be_row_numbers_or_a_heading_is_kept_with_a_note(text, note):
     tensor = read(text)
     same(tensor.whole(), np.loadtxt("dump"))
     assert [note in said for said in tensor.notes] == [True] * bool(note)
+
+
+@pytest.mark.parametrize("end", ["]", ",]", " ]", ",\n]"])
+def test_arrays_of_a_list_keep_their_own_types(end):
+    text = f"[array([0.5, 0.25], dtype=float16), array([2049, 4097]){end}"
+    same(read(text, key="1").whole(), np.array([2049, 4097]))

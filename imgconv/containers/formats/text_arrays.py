@@ -27,7 +27,7 @@ _ELLIPSIS = re.compile(r"(?<![A-Za-z.])(?:\.\.\.|\u2026)")
 _CALL = r"\b(?:[a-z]{1,5}\.)?(?:[Aa]rray|[Tt]ensor|matrix|u?int[0-9]{1,2}|float[0-9]{2})\("
 _OPENING = re.compile(rf"[\[{{](?=[\[{{\s]{{0,200}}(?:[-+.0-9\]]|(?i:nan|inf|true|false)\b|{_CALL}))|{_CALL}")
 # As ONNX Runtime's `session.run` gives a model's outputs. Several such lists, a line each, are rows of one array.
-_LIST_OF_ARRAYS = re.compile(r"\s*[\[(](?:array|tensor)\((?!.*\n *[\[(](?:array|tensor)\()", re.DOTALL)
+_LIST_OF_ARRAYS = re.compile(r"\s*[\[(](?:array|tensor)\((?!.*\n(?:[\[(]| +[\[(](?:array|tensor)\())", re.DOTALL)
 _BETWEEN_ARRAYS = re.compile(r"(?<=\)),?\s*(?=(?:array|tensor)\()")
 _KEYWORD = re.compile(r"\b[a-z_]{4,20}=(?:\([0-9, ]{0,200}\)|<[^<>]{0,200}>|[^\s,()\[\]]{1,200})")
 _DTYPE = re.compile(r"\bdtype=(?:torch\.|np\.)?(\w+)")
@@ -55,7 +55,7 @@ def read_arrays(text: str, stem: str, flat: bool) -> tuple[dict[str, Array], lis
     if text.lstrip().startswith("{'") and text.endswith("}"):
         _, *parts = _DICT_KEY.split(text[:-1])
         return {name: _printout(value) for name, value in zip(parts[::2], parts[1::2], strict=True)}, []
-    if _LIST_OF_ARRAYS.match(text) and text.endswith((")]", "))", "),)")):
+    if _LIST_OF_ARRAYS.match(text) and text.endswith(("]", ")")) and text[:-1].rstrip(", \t\r\n").endswith(")"):
         arrays = [_printout(part.strip(", ")) for part in _BETWEEN_ARRAYS.split(text.lstrip()[1:-1])]
         if len({(array.shape, array.dtype) for array in arrays}) == 1:
             return {stem: np.stack(arrays)}, []
