@@ -144,7 +144,8 @@ def _tensors(names: list[str], released: bool) -> list[str]:
 
 def split_of(name: str) -> str | None:
     """The split that a dataset's file belongs to. `test_set/train/0.parquet` is of `train`."""
-    if stated := re.search(r"(?:^|/)split=(\w[^/]*)/", name, re.IGNORECASE):
+    stated = re.search(r"(?:^|/)split=(\w[^/]*)/", name, re.IGNORECASE)
+    if stated and not (stated[1].isdigit() and split_of(name[stated.end() :])):  # split=1/train.parquet is a fold's
         return stated[1]
     shard = _SHARD.search(name)
     if shard and shard[1] != "data":

@@ -211,7 +211,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, list):  # the last separator marks a list of one as a list
         return "".join(as_text(item) + ("" if isinstance(item, list) else LIST_SEPARATOR) for item in value)
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        return as_text(value.decode(errors="replace"))
     is_missing = value is None or (isinstance(value, float) and math.isnan(value))  # as pandas marks an empty cell
     return "" if is_missing else str(value)
 

@@ -321,6 +321,7 @@ def test_command_that_onehot_suggests_gives_the_same_rows(cli, images):
         ("train/0.parquet", "holdout/0.parquet", "holdout"),
         ("split=train/part-0.parquet", "split=test/part-0.parquet", "test"),
         ("Split=train/part-0.parquet", "Split=test/part-0.parquet", "test"),
+        ("split=1/train.parquet", "split=1/test.parquet", "test"),
         ("test_set/train/0.parquet", "test_set/validation/0.parquet", "validation"),
         ("eval_suite/train.parquet", "eval_suite/test.parquet", "test"),
     ],
@@ -401,3 +402,9 @@ def test_missing_item_of_a_list_does_not_shift_the_targets(cli, images, gap):
     assert "its t.1 is empty" in cli("to-npy in/t.jsonl --targets t -o x.npz", code=1).err
     convert("in/t.jsonl", "x.npz", targets="t", on_error="skip")
     assert np.load("x.npz")["targets"].tolist() == [[4, 5, 6]]
+
+
+def test_labels_stored_as_bytes_are_trimmed_like_text(cli, images):
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    parquet.write_table(pa.table({"image": ["a.png", "b.png"], "tags": [[b"x", b" y"], [b"y"]]}), "in/t.parquet")
+    assert converted(cli, "in/t.parquet --label-column tags --multi ,")["classes"] == ["x", "y"]
