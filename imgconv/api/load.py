@@ -14,7 +14,7 @@ from imgconv.pipeline.decoding import Decoder
 from imgconv.pipeline.samples import IMAGES, Batch, Item
 from imgconv.pipeline.stacking import Stacking
 from imgconv.recipe import Recipe
-from imgconv.sources.objects import holds_many, source_of
+from imgconv.sources.objects import has_channels_first, holds_many, source_of
 from imgconv.transform.sample import Hook
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def load(
     `load` does not say whether it dropped alpha or pages. `convert` does, in its report.
     """
     recipe = as_recipe(recipe)
-    if isinstance(source, np.ndarray) and source.ndim == 4 and source.shape[1] <= 4 < source.shape[3]:
+    if isinstance(source, np.ndarray) and has_channels_first(source.shape[1:]):
         raise UsageError(
             f"the batch {source.shape} seems to have its channels first. Give batch.transpose(0, 2, 3, 1), "
             "or list(batch) if they really are last."

@@ -47,6 +47,11 @@ def holds_many(given: Any) -> bool:
     return isinstance(given, Iterable) and not is_one
 
 
+def has_channels_first(shape: tuple[int, ...]) -> bool:
+    """Whether an image of this shape looks like CHW, as torchvision's are."""
+    return len(shape) == 3 and shape[0] <= 4 < shape[2]
+
+
 def source_of(given: Any, name: str) -> Source:
     """`name` is for messages, where it has no path."""
     if isinstance(given, Mapping) and given.keys() & {"bytes", "path"}:  # a Hugging Face image cell
@@ -69,7 +74,7 @@ def source_of(given: Any, name: str) -> Source:
 def _image_file(given: Any, name: str) -> ImageFile:
     if arrays.is_torch(given):
         pixels = arrays.as_array(given)
-        if pixels.ndim == 3 and pixels.shape[0] <= 4 < pixels.shape[2]:  # torchvision's have their channels first
+        if has_channels_first(pixels.shape):
             pixels = pixels.transpose(1, 2, 0)
         return _Pixels(pixels.astype(np.float32) if pixels.dtype.name == "bfloat16" else pixels)
     if isinstance(given, np.ndarray):
