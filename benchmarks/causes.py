@@ -7,11 +7,11 @@ come from every other photo and from TUNING_EDITS. The default run uses the othe
 import argparse
 import io
 from collections import Counter
-from pathlib import Path
 
 import cv2
 import ml_dtypes
 import numpy as np
+from inputs import files_in
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 import imgconv
@@ -321,9 +321,7 @@ def main():
     parser.add_argument("--tuning", action="store_true", help="use the photos and edits that the thresholds come from")
     parser.add_argument("--verbose", action="store_true", help="print each miss")
     options = parser.parse_args()
-    files = [
-        path for path in sorted(Path(options.photos).rglob("*")) if path.suffix.lower() in (".jpg", ".jpeg", ".png")
-    ]
+    files = files_in(options.photos)
     files, edits = (files[::2], TUNING_EDITS) if options.tuning else (files[1::2], HELD_OUT_EDITS)
     photos = [Image.open(file).convert("RGB") for file in files]
     right, total = score(photos, edits, options.rounds, options.seed, options.verbose)
